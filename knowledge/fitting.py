@@ -1,0 +1,20 @@
+"""Picks, from a small passing collection, the texts most worth their room in a prompt."""
+
+from collections.abc import Mapping
+
+
+def fit(texts: Mapping[str, str], query: str, room: int) -> dict[str, str]:
+    """The texts that best match `query` and together take at most `room` characters, in their own order."""
+    if sum(map(len, texts.values())) <= room:
+        return dict(texts)
+    from rank_bm25 import BM25Plus  # BM25Okapi scores a true match below zero among one or two texts
+
+    from knowledge.terms import terms
+
+    scores = BM25Plus([terms(text) or [""] for text in texts.values()]).get_scores(terms(query))
+    chosen = set()
+    for _, name in sorted(zip(scores, texts, strict=True), key=lambda pair: -pair[0]):
+        if len(texts[name]) <= room:
+            room -= len(texts[name])
+            chosen.add(name)
+    return {name: text for name, text in texts.items() if name in chosen}

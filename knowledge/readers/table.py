@@ -1,0 +1,34 @@
+"""CSV and its relatives. Each row keeps its column names, so that it makes sense alone."""
+
+import csv
+import io
+import re
+from collections import Counter
+from itertools import islice, zip_longest
+
+from knowledge.documents import Reading, Section
+from knowledge.readers.text import decode
+
+
+def read_table(data: bytes) -> Reading:
+    text, notes = decode(data)
+    csv.field_size_limit(len(text) + 1)
+    if declared := re.match(r"sep=(.)\n", text):  # Excel's hint, which it does not count as a row
+        delimiter, text = declared[1], text[declared.end() :]
+    else:
+        delimiter = max(",;\t|", key=lambda candidate: _regularity(text, candidate))
+    rows = [[" ".join(cell.split()) for cell in row] for row in csv.reader(io.StringIO(text), delimiter=delimiter)]
+    filled = [sum(map(bool, row)) for row in rows]
+    header = next((at for at, cells in enumerate(filled[:10]) if cells > 1), 0)  # a title may stand above it
+    lines = [" ".join(row).strip() for row in rows[:header]]
+    lines += ["; ".join(filter(None, row)) for row in rows[header : header + 1]]
+    for row in rows[header + 1 :]:
+        cells = zip_longest(rows[header], row, fillvalue="")
+        lines.append("; ".join(f"{name}: {value}" if name else value for name, value in cells if value))
+    return Reading((Section("\n".join(lines), unit="row"),), notes)
+
+
+def _regularity(text: str, delimiter: str) -> tuple[int, int]:
+    """How many of the first rows have the commonest width above one, and that width."""
+    widths = Counter(len(row) for row in islice(csv.reader(io.StringIO(text), delimiter=delimiter), 100))
+    return max(((count, width) for width, count in widths.items() if width > 1), default=(0, 0))
