@@ -1,0 +1,1 @@
+"""The default team, which turns an idea into a software project."""
