@@ -30,7 +30,9 @@ class KnowledgeBase:
     def __init__(self, database: Database, embedder: Embedder, workspace: str = "local") -> None:
         self._store = Store(database, workspace, embedder.name)
         self._embedder = embedder
-        self._snapshot = database.folder / "indexes" / f"{hashlib.sha256(workspace.encode()).hexdigest()[:32]}.npz"
+        self._snapshot = (
+            database.folder / "indexes" / f"{hashlib.sha256(workspace.encode()).hexdigest()[:32]}.npz"
+        )
         self._index: Index | None = None
         self._saved = START
         self._index_lock = asyncio.Lock()
@@ -70,7 +72,12 @@ class KnowledgeBase:
             return base
 
     async def add(
-        self, file: PathName, *, name: str | None = None, share: Share | None = None, progress: Progress = quiet
+        self,
+        file: PathName,
+        *,
+        name: str | None = None,
+        share: Share | None = None,
+        progress: Progress = quiet,
     ) -> Added:
         """Indexes one file. By default it is public, and replaces what was added from the same path."""
         path = Path(file)
@@ -89,7 +96,12 @@ class KnowledgeBase:
         return Added(name, len(passages), replaced, reading.notes)
 
     async def retrieve(
-        self, query: str, top_k: int = 5, *, conversations: Collection[str] | None = None, progress: Progress = quiet
+        self,
+        query: str,
+        top_k: int = 5,
+        *,
+        conversations: Collection[str] | None = None,
+        progress: Progress = quiet,
     ) -> list[Passage]:
         """The best passages, best first; with `conversations`, from documents shared in those alone."""
         if top_k < 1:
@@ -126,7 +138,9 @@ class KnowledgeBase:
     def _new_index(self, snapshot: Path | None) -> "Index":
         from knowledge.index import Index
 
-        return Index.load(snapshot, self._embedder.dimensions) if snapshot else Index(self._embedder.dimensions)
+        return (
+            Index.load(snapshot, self._embedder.dimensions) if snapshot else Index(self._embedder.dimensions)
+        )
 
     async def close(self) -> None:
         async with self._owned, self._index_lock:

@@ -85,7 +85,9 @@ def _reporting_bar(title: str, progress: Progress) -> Any:
         told = 0.0
 
         def __init__(self, **options: Any) -> None:
-            super().__init__(total=options.get("total"), initial=options.get("initial", 0), file=io.StringIO())
+            super().__init__(
+                total=options.get("total"), initial=options.get("initial", 0), file=io.StringIO()
+            )
 
         def display(self, *_: Any, **__: Any) -> None:
             if (self.total or 0) > 1e6 and time.monotonic() - self.told > 0.5:

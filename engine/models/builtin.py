@@ -78,7 +78,9 @@ class BuiltInModel:
             "slots": concurrency + 1,  # one to spare, so that a question need not wait for a run
         }
         try:
-            server = await self._stack.enter_async_context(child.running("engine.models.server:serve", arguments, progress))
+            server = await self._stack.enter_async_context(
+                child.running("engine.models.server:serve", arguments, progress)
+            )
         except child.ChildCrashed as error:
             raise ModelError(
                 f"The built-in model {source} did not start ({error}). Check that it is a whole GGUF file and "

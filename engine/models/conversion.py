@@ -24,7 +24,9 @@ def convert(repo: str, downloads: Path, target: Path, progress: Progress) -> Non
 
     config = document("config.json")
     if config.get("model_type") not in _FAMILIES or "smollm" not in repo.lower():
-        raise ModelError(f"Only SmolLM weights can be converted, not {repo}. Set CREWROOM_GGUF to a GGUF file.")
+        raise ModelError(
+            f"Only SmolLM weights can be converted, not {repo}. Set CREWROOM_GGUF to a GGUF file."
+        )
     try:
         names = sorted(set(document("model.safetensors.index.json")["weight_map"].values()))
     except hub.NotServed:
@@ -37,7 +39,9 @@ def convert(repo: str, downloads: Path, target: Path, progress: Progress) -> Non
     _add_vocabulary(writer, config, document("tokenizer.json"))
     if template := document("tokenizer_config.json").get("chat_template"):
         writer.add_chat_template(template)
-    _add_tensors(writer, config, shards, gguf.get_tensor_name_map(architecture, config["num_hidden_layers"]), progress)
+    _add_tensors(
+        writer, config, shards, gguf.get_tensor_name_map(architecture, config["num_hidden_layers"]), progress
+    )
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
@@ -73,7 +77,11 @@ def _add_vocabulary(writer: gguf.GGUFWriter, config: dict[str, Any], tokenizer: 
 
 
 def _add_tensors(
-    writer: gguf.GGUFWriter, config: dict[str, Any], shards: list[Path], names: gguf.TensorNameMap, progress: Progress
+    writer: gguf.GGUFWriter,
+    config: dict[str, Any],
+    shards: list[Path],
+    names: gguf.TensorNameMap,
+    progress: Progress,
 ) -> None:
     size = sum(shard.stat().st_size for shard in shards)
     precision = _Q4 if size > 4e9 else _Q8  # smaller models lose too much at four bits

@@ -62,7 +62,9 @@ class File(BaseModel, frozen=True):
     interface: list[str] = []
 
     def markdown(self) -> str:
-        return f"{_code(self.path)}: {self.purpose}" + "".join(f"\n  - {_code(line)}" for line in self.interface if line)
+        return f"{_code(self.path)}: {self.purpose}" + "".join(
+            f"\n  - {_code(line)}" for line in self.interface if line
+        )
 
 
 class Design(BaseModel, frozen=True):
@@ -111,7 +113,11 @@ class Plan(BaseModel, frozen=True):
             description = " ".join(dict.fromkeys(step.description for step in steps.get(key, [])))
             needs = dict.fromkeys(path.casefold() for step in steps.get(key, []) for path in step.depends_on)
             depends_on = [files[need].path for need in needs if need in files and need != key]
-            tasks.append(Task(path=files[key].path, description=description or files[key].purpose, depends_on=depends_on))
+            tasks.append(
+                Task(
+                    path=files[key].path, description=description or files[key].purpose, depends_on=depends_on
+                )
+            )
         return Plan(tasks=tasks)
 
     def markdown(self) -> str:
