@@ -69,9 +69,7 @@ def startup(
         str, typer.Argument(help="What to build.", callback=_text('Try: crewroom startup "a pomodoro timer"'))
     ],
     budget: Annotated[float | None, typer.Option(metavar="USD", min=0, help="The most to spend.")] = None,
-    out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="A new or empty folder for the files.")
-    ] = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="A new or empty folder for the files.")] = None,
     workspace: Workspace = "local",
     as_json: Json = False,
 ) -> None:

@@ -102,9 +102,7 @@ class Commands:
                 await asyncio.to_thread(project.write_to, out)
                 self._say(f"Its files are in {wording.name(str(out))}")
             except OSError as error:
-                problem += (
-                    f"\nCould not write to {out} ({error.strerror}). Unpack {session.chat.saved} instead."
-                )
+                problem += f"\nCould not write to {out} ({error.strerror}). Unpack {session.chat.saved} instead."
         value = {
             "run": run.id,
             "status": run.status,
@@ -127,9 +125,7 @@ class Commands:
             self._say(f"{wording.name(name)}: {', '.join(held)}")
         if not names:
             self._say("There are no workspaces yet. `crewroom add PATH` makes the first.")
-        return Result(
-            [{"workspace": n, "documents": documents.get(n, 0), "runs": runs.get(n, 0)} for n in names]
-        )
+        return Result([{"workspace": n, "documents": documents.get(n, 0), "runs": runs.get(n, 0)} for n in names])
 
 
 def _place(passage: Passage) -> dict[str, Any]:
@@ -141,10 +137,6 @@ def _claim(out: Path) -> None:
     try:
         out.mkdir(parents=True, exist_ok=True)
         if any(out.iterdir()):
-            raise CrewroomError(
-                f"{out} is not empty, and nothing is overwritten. Give --out a new or empty folder."
-            )
+            raise CrewroomError(f"{out} is not empty, and nothing is overwritten. Give --out a new or empty folder.")
     except OSError as error:
-        raise CrewroomError(
-            f"Cannot use {out} as a folder ({error.strerror}). Give --out another path."
-        ) from None
+        raise CrewroomError(f"Cannot use {out} as a folder ({error.strerror}). Give --out another path.") from None

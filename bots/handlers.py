@@ -60,11 +60,7 @@ class Handlers:
         event, chat = job.event, self._chats[job.event.thread.platform]
         try:
             if isinstance(event, Startup):
-                return (
-                    job.model_copy(update={"round": job.round + 1})
-                    if await self._advance(chat, event)
-                    else None
-                )
+                return job.model_copy(update={"round": job.round + 1}) if await self._advance(chat, event) else None
             if job.kind == "answer":
                 await self._answer(chat, event)
                 return None
@@ -143,13 +139,9 @@ class Handlers:
         team.hire([ProductManager(), Architect(), ProjectManager(), Engineer()])
         team.invest(run.budget)
         if run.status == "running":
-            opening = wording.run_opened(
-                run.id, [role.name for role in team.roles], run.budget, services.model_notice
-            )
+            opening = wording.run_opened(run.id, [role.name for role in team.roles], run.budget, services.model_notice)
             try:
-                await run.post_once(
-                    "opening", partial(chat.post, thread, opening)
-                )  # before any money is spent
+                await run.post_once("opening", partial(chat.post, thread, opening))  # before any money is spent
                 if not run.history:
                     team.run_project(startup.idea)
                 await team.run(n_round=1)

@@ -75,9 +75,7 @@ def _queue(platform: str, kind: Kind) -> str:
 
 
 @asynccontextmanager
-async def open_jobs(
-    file: Path, do: Do, platforms: Collection[str], *, slow_model: bool
-) -> AsyncIterator[Jobs]:
+async def open_jobs(file: Path, do: Do, platforms: Collection[str], *, slow_model: bool) -> AsyncIterator[Jobs]:
     """One process at a time may use `file`. Call it before anything else runs on the loop: launching blocks."""
     at_once: dict[Kind, int] = {
         "index": 2,

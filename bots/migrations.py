@@ -22,9 +22,7 @@ def m001_runs(connection: sa.Connection) -> None:
         text("problem"),
         sa.Column("started_at", sa.Float, nullable=False),
     )
-    sa.Table(
-        "run_messages", tables, run(), sa.Column("position", sa.Integer, primary_key=True), text("message")
-    )
+    sa.Table("run_messages", tables, run(), sa.Column("position", sa.Integer, primary_key=True), text("message"))
     sa.Table("run_calls", tables, run(), sa.Column("key", sa.Text, primary_key=True), text("reply"))
     sa.Table("run_posts", tables, run(), sa.Column("key", sa.Text, primary_key=True))
     sa.Table(

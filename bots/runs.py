@@ -60,14 +60,10 @@ class Run(Environment):
                     "startup": startup.model_dump_json(),
                 }
                 await sql.execute(
-                    _runs.insert().values(
-                        **values, budget=budget, status="running", problem="", started_at=time.time()
-                    )
+                    _runs.insert().values(**values, budget=budget, status="running", problem="", started_at=time.time())
                 )
             row = (await sql.execute(sa.select(_runs).filter_by(id=run.id))).one()
-            messages = await sql.scalars(
-                sa.select(_messages.c.message).filter_by(run=run.id).order_by("position")
-            )
+            messages = await sql.scalars(sa.select(_messages.c.message).filter_by(run=run.id).order_by("position"))
             calls = await sql.execute(sa.select(_calls).filter_by(run=run.id))
             run._posted = set(await sql.scalars(sa.select(_posts.c.key).filter_by(run=run.id)))
         run.budget, run.status, run.problem = row.budget, row.status, row.problem
@@ -80,9 +76,7 @@ class Run(Environment):
         async with self._database.writing() as sql:
             for message in self.history[self._saved :]:
                 await sql.execute(
-                    _messages.insert().values(
-                        run=self.id, position=message.id, message=message.model_dump_json()
-                    )
+                    _messages.insert().values(run=self.id, position=message.id, message=message.model_dump_json())
                 )
         self._saved = len(self.history)
 

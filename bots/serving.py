@@ -26,9 +26,7 @@ async def serve(settings: Settings) -> None:
 
     async def health() -> dict[str, str]:
         states = dict.fromkeys(settings.platforms, "connecting")
-        states |= {
-            name: "connected" for name, platform in list(platforms.items()) if await platform.connected()
-        }
+        states |= {name: "connected" for name, platform in list(platforms.items()) if await platform.connected()}
         return states | dict.fromkeys(failures, "failed")
 
     def fail(name: str, error: ChatError) -> None:

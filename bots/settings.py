@@ -82,9 +82,7 @@ def _read_files() -> tuple[dict[str, Any], dict[str, str | None]]:
         path = Path(".env")
         return from_toml, dotenv.dotenv_values(path, encoding="utf-8-sig") if path.is_file() else {}
     except (OSError, ValueError) as error:
-        raise SettingsError(
-            f"Cannot read {path.absolute()}: {error}. Correct it, and save it as UTF-8."
-        ) from None
+        raise SettingsError(f"Cannot read {path.absolute()}: {error}. Correct it, and save it as UTF-8.") from None
 
 
 def _is_misspelt(name: str, known: Collection[str]) -> bool:

@@ -11,13 +11,9 @@ HELP = (
     "- Drop a file (PDF, docx, pptx, CSV, Markdown or text) in a channel that I am in, and I will index it.\n"
     "- Mention me or send me a direct message, and I will answer from those files."
 )
-NO_FILES = (
-    "I have no files that I may use here yet. Add one (PDF, docx, pptx, CSV, Markdown or text) and ask again."
-)
+NO_FILES = "I have no files that I may use here yet. Add one (PDF, docx, pptx, CSV, Markdown or text) and ask again."
 MODEL_STARTING = "I am getting the model ready. The first time, that means a download of several minutes."
-INTERNAL_ERROR = (
-    "Something went wrong on my side. Try again; if it happens again, the bot's log has the details."
-)
+INTERNAL_ERROR = "Something went wrong on my side. Try again; if it happens again, the bot's log has the details."
 
 
 def name(text: str) -> str:
@@ -40,9 +36,7 @@ def headline(idea: str) -> str:
 
 def indexed(added: Added) -> str:
     replaced = " It replaces the earlier version." if added.replaced else ""
-    return " ".join(
-        [f"Indexed {name(added.document)}: {count(added.passages, 'passage')}.{replaced}", *added.notes]
-    )
+    return " ".join([f"Indexed {name(added.document)}: {count(added.passages, 'passage')}.{replaced}", *added.notes])
 
 
 def not_indexed(document: str, reason: str) -> str:

@@ -23,12 +23,8 @@ class Calls:
         if key in self._environment.journal:
             return self._environment.journal[key]
         # No tokenizer makes more tokens than bytes.
-        most_input = len(
-            (request.system + request.user + json.dumps(request.schema)).encode(errors="replace")
-        )
-        reservation = self._budget.reserve(
-            self.profile.price, most_input + _FRAMING_TOKENS, request.max_tokens
-        )
+        most_input = len((request.system + request.user + json.dumps(request.schema)).encode(errors="replace"))
+        reservation = self._budget.reserve(self.profile.price, most_input + _FRAMING_TOKENS, request.max_tokens)
         async with self._slots, reservation as affordable:
             reply = await self._model.complete(request._replace(max_tokens=affordable))
             starved = reply.cut_off and affordable < request.max_tokens

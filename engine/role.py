@@ -45,9 +45,7 @@ class Role:
     def observe(self, history: Sequence[Message]) -> Message | None:
         """The oldest message that concerns this role and that it has not answered."""
         answered = {message.in_reply_to for message in history if message.sender == self.name}
-        return next(
-            (message for message in history if self.concerns(message) and message.id not in answered), None
-        )
+        return next((message for message in history if self.concerns(message) and message.id not in answered), None)
 
     def concerns(self, message: Message) -> bool:
         if message.send_to is not None:

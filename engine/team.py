@@ -49,14 +49,10 @@ class Team:
     def run_project(self, idea: str, send_to: str | Role | None = None) -> None:
         """Publishes the idea as a person's message: to whoever watches ideas, or to `send_to` alone."""
         if not idea.strip():
-            raise CrewroomError(
-                'The idea is empty. Say what to build, such as "a command-line pomodoro timer".'
-            )
+            raise CrewroomError('The idea is empty. Say what to build, such as "a command-line pomodoro timer".')
         message = Message(content=idea.strip(), send_to=self._name_of(send_to) if send_to else None)
         if not any(role.concerns(message) for role in self.roles):
-            raise CrewroomError(
-                "Nobody takes up ideas. Hire a ProductManager first, or name a role in send_to."
-            )
+            raise CrewroomError("Nobody takes up ideas. Hire a ProductManager first, or name a role in send_to.")
         self.environment.publish(message)
 
     def _name_of(self, addressee: str | Role) -> str:
@@ -65,9 +61,7 @@ class Team:
             if role.name.replace(" ", "").casefold() == wanted.replace(" ", "").casefold():
                 return role.name
         hired = ", ".join(role.name for role in self.roles) or "nobody"
-        raise CrewroomError(
-            f"The team has no {wanted}. Hire one first, or send to one of those hired: {hired}."
-        )
+        raise CrewroomError(f"The team has no {wanted}. Hire one first, or send to one of those hired: {hired}.")
 
     @property
     def idle(self) -> bool:
@@ -86,9 +80,7 @@ class Team:
             for _ in count() if n_round is None else range(n_round):
                 if self.idle or self.over_budget:
                     break
-                await self._round(
-                    Calls(model, await model.start(self._progress), self.environment, self.budget)
-                )
+                await self._round(Calls(model, await model.start(self._progress), self.environment, self.budget))
         return list(self.environment.history)
 
     async def _round(self, calls: Calls) -> None:

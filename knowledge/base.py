@@ -30,9 +30,7 @@ class KnowledgeBase:
     def __init__(self, database: Database, embedder: Embedder, workspace: str = "local") -> None:
         self._store = Store(database, workspace, embedder.name)
         self._embedder = embedder
-        self._snapshot = (
-            database.folder / "indexes" / f"{hashlib.sha256(workspace.encode()).hexdigest()[:32]}.npz"
-        )
+        self._snapshot = database.folder / "indexes" / f"{hashlib.sha256(workspace.encode()).hexdigest()[:32]}.npz"
         self._index: Index | None = None
         self._saved = START
         self._index_lock = asyncio.Lock()
@@ -62,7 +60,8 @@ class KnowledgeBase:
         """`open`, then `add` for each file and folder. Files before an unreadable one stay stored."""
         files = await asyncio.to_thread(find_files, [docs] if isinstance(docs, str | os.PathLike) else docs)
         async with AsyncExitStack() as on_failure:
-            base = await on_failure.enter_async_context(await cls.open(path, workspace=workspace))
+            base = await cls.open(path, workspace=workspace)
+            on_failure.push_async_callback(base.close)
             for file, name in files:
                 try:
                     await base.add(file, name=name, progress=progress)
@@ -138,9 +137,7 @@ class KnowledgeBase:
     def _new_index(self, snapshot: Path | None) -> "Index":
         from knowledge.index import Index
 
-        return (
-            Index.load(snapshot, self._embedder.dimensions) if snapshot else Index(self._embedder.dimensions)
-        )
+        return Index.load(snapshot, self._embedder.dimensions) if snapshot else Index(self._embedder.dimensions)
 
     async def close(self) -> None:
         async with self._owned, self._index_lock:

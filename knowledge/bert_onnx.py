@@ -41,19 +41,13 @@ def convert(config: dict[str, Any], weights: dict[str, NDArray[Any]]) -> onnx.Mo
     for layer in range(config["num_hidden_layers"]):
         at = f"encoder.layer.{layer}"
         parts = [graph.linear(hidden, f"{at}.attention.self.{part}") for part in ("query", "key", "value")]
-        attended = graph.fused(
-            "MultiHeadAttention", *parts, "", "mask", num_heads=config["num_attention_heads"]
-        )
+        attended = graph.fused("MultiHeadAttention", *parts, "", "mask", num_heads=config["num_attention_heads"])
         hidden = graph.output(attended, hidden, f"{at}.attention.output")
         wide = graph.fused("Gelu", graph.linear(hidden, f"{at}.intermediate.dense"))
         hidden = graph.output(wide, hidden, f"{at}.output")
     graph.nodes.append(helper.make_node("Identity", [hidden], ["hidden"]))
-    inputs = [
-        helper.make_tensor_value_info(n, TensorProto.INT32, ["batch", "tokens"]) for n in ("ids", "mask")
-    ]
-    output = helper.make_tensor_value_info(
-        "hidden", TensorProto.FLOAT, ["batch", "tokens", config["hidden_size"]]
-    )
+    inputs = [helper.make_tensor_value_info(n, TensorProto.INT32, ["batch", "tokens"]) for n in ("ids", "mask")]
+    output = helper.make_tensor_value_info("hidden", TensorProto.FLOAT, ["batch", "tokens", config["hidden_size"]])
     return helper.make_model(
         helper.make_graph(graph.nodes, "bert", inputs, [output], graph.constants),
         opset_imports=[helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)],

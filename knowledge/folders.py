@@ -16,9 +16,7 @@ def find_files(paths: Iterable[str | os.PathLike[str]]) -> list[tuple[Path, str]
         for folder, folders, names in os.walk(path):
             folders[:] = sorted(name for name in folders if not name.startswith("."))
             inside += [Path(folder, name) for name in sorted(names) if not name.startswith((".", "~$"))]
-        found += [(file, file.relative_to(path).as_posix()) for file in inside] or [
-            (path, path.name or str(path))
-        ]
+        found += [(file, file.relative_to(path).as_posix()) for file in inside] or [(path, path.name or str(path))]
     return [(path, printable(name)) for path, name in found]
 
 

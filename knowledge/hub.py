@@ -61,9 +61,7 @@ def fetch(repo: str, filename: str, downloads: Path, progress: Progress) -> Path
 
     bar = _reporting_bar(f"Downloading {repo.rsplit('/', 1)[-1]} ({filename})", progress)
     try:
-        return Path(
-            hf_hub_download(repo, filename, local_dir=downloads, cache_dir=downloads / "hub", tqdm_class=bar)
-        )
+        return Path(hf_hub_download(repo, filename, local_dir=downloads, cache_dir=downloads / "hub", tqdm_class=bar))
     except Exception as error:
         if isinstance(error, OSError) and error.errno:
             raise  # the disk's fault, not the hub's
@@ -85,9 +83,7 @@ def _reporting_bar(title: str, progress: Progress) -> Any:
         told = 0.0
 
         def __init__(self, **options: Any) -> None:
-            super().__init__(
-                total=options.get("total"), initial=options.get("initial", 0), file=io.StringIO()
-            )
+            super().__init__(total=options.get("total"), initial=options.get("initial", 0), file=io.StringIO())
 
         def display(self, *_: Any, **__: Any) -> None:
             if (self.total or 0) > 1e6 and time.monotonic() - self.told > 0.5:

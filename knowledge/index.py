@@ -5,7 +5,7 @@ import logging
 import tempfile
 from collections.abc import Collection
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import faiss
 import numpy as np
@@ -33,7 +33,7 @@ class Index:
         self._scripts = np.empty(0, np.int32)
         self._alive = np.empty(0, np.bool_)
         self._keywords = Bm25()
-        self._vectors = faiss.IndexScalarQuantizer(
+        self._vectors: faiss.Index = faiss.IndexScalarQuantizer(
             dimensions, faiss.ScalarQuantizer.QT_fp16, faiss.METRIC_INNER_PRODUCT
         )
 
@@ -55,9 +55,7 @@ class Index:
             self._alive = np.append(self._alive, np.ones(len(added), np.bool_))
         self.mark = changes.mark
 
-    def search(
-        self, query: str, vector: Vectors, top_k: int, documents: Collection[str] | None
-    ) -> dict[int, float]:
+    def search(self, query: str, vector: Vectors, top_k: int, documents: Collection[str] | None) -> dict[int, float]:
         """Passage ids with their scores, best first, from `documents` alone if those are given."""
         allowed = self._alive if documents is None else self._rows_of(documents)
         count = min(max(top_k, CANDIDATES), int(allowed.sum()))
@@ -81,14 +79,14 @@ class Index:
 
     def _nearest(self, vector: Vectors, count: int, allowed: NDArray[np.bool_]) -> NDArray[np.int64]:
         bits = np.packbits(allowed, bitorder="little")
-        only = faiss.SearchParameters(sel=faiss.IDSelectorBitmap(bits))
+        only = faiss.SearchParameters(sel=faiss.IDSelectorBitmap(bits))  # type: ignore[call-arg,arg-type]
         _, rows = self._vectors.search(vector[None], count, params=only)
         return np.asarray(rows[rows >= 0])
 
     def save(self, path: Path) -> None:
         """A snapshot only saves time, so failing to write one is no error."""
         head = json.dumps({"version": _SNAPSHOT_VERSION, "mark": self.mark, "rows": self._rows})
-        arrays = self._keywords.to_arrays() | {
+        arrays: dict[str, Any] = self._keywords.to_arrays() | {
             "head": np.frombuffer(head.encode(), np.uint8),
             "passages": self._passages,
             "scripts": self._scripts,

@@ -4,9 +4,7 @@ import sqlalchemy as sa
 
 
 def m001_documents(connection: sa.Connection) -> None:
-    def text(
-        name: str, *rules: sa.ForeignKey, primary_key: bool = False, index: bool = False
-    ) -> sa.Column[str]:
+    def text(name: str, *rules: sa.ForeignKey, primary_key: bool = False, index: bool = False) -> sa.Column[str]:
         return sa.Column(name, sa.Text, *rules, nullable=False, primary_key=primary_key, index=index)
 
     tables = sa.MetaData()

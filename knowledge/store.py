@@ -66,9 +66,7 @@ class Store:
         self._workspace = workspace
         self._embedder = embedder
 
-    async def put(
-        self, name: str, digest: str, share: Share, passages: Sequence[Passage], vectors: Vectors
-    ) -> bool:
+    async def put(self, name: str, digest: str, share: Share, passages: Sequence[Passage], vectors: Vectors) -> bool:
         """Stores a document and its share in one transaction. True if it took another document's place."""
         mine = (_shares.c.workspace == self._workspace) & (_shares.c.key == share.key)
         same = sa.select(_documents.c.id).filter_by(workspace=self._workspace, name=name, digest=digest)
@@ -101,13 +99,9 @@ class Store:
         self, sql: AsyncConnection, name: str, digest: str, passages: Sequence[Passage], vectors: Vectors
     ) -> str:
         document = uuid.uuid4().hex
-        await sql.execute(
-            _documents.insert().values(id=document, workspace=self._workspace, name=name, digest=digest)
-        )
+        await sql.execute(_documents.insert().values(id=document, workspace=self._workspace, name=name, digest=digest))
         for start in range(0, len(passages), 1000):  # the event loop gets a turn between batches
-            batch = zip(
-                passages[start : start + 1000], vectors[start : start + 1000].astype("<f2"), strict=True
-            )
+            batch = zip(passages[start : start + 1000], vectors[start : start + 1000].astype("<f2"), strict=True)
             rows = [
                 {"location": passage.location, "heading": passage.heading, "text": passage.text}
                 | {"document": document, "vector": vector.tobytes()}
@@ -118,9 +112,7 @@ class Store:
         return document
 
     async def _record_change(self, sql: AsyncConnection, document: str) -> None:
-        last = await sql.scalar(
-            sa.select(sa.func.max(_changes.c.sequence)).filter_by(workspace=self._workspace)
-        )
+        last = await sql.scalar(sa.select(sa.func.max(_changes.c.sequence)).filter_by(workspace=self._workspace))
         await sql.execute(
             _changes.insert().values(
                 workspace=self._workspace, sequence=(last or 0) + 1, stamp=uuid.uuid4().hex, document=document
@@ -129,11 +121,7 @@ class Store:
 
     async def changes_since(self, mark: Mark, limit: int = 200) -> Changes | None:
         """The next changes after `mark`, or None if this database never passed through it."""
-        log = (
-            sa.select(_changes)
-            .filter_by(workspace=self._workspace)
-            .where(_changes.c.sequence >= mark.sequence)
-        )
+        log = sa.select(_changes).filter_by(workspace=self._workspace).where(_changes.c.sequence >= mark.sequence)
         async with self._database.reading() as sql:
             rows = list(await sql.execute(log.order_by(_changes.c.sequence).limit(limit)))
             if mark != START and (not rows or rows.pop(0).stamp != mark.stamp):
@@ -148,9 +136,7 @@ class Store:
                 .order_by(_passages.c.document, _passages.c.id)
             )
             passages = [
-                Stored(
-                    row.id, row.document, Passage(row.name, row.location, row.text, row.heading), row.vector
-                )
+                Stored(row.id, row.document, Passage(row.name, row.location, row.text, row.heading), row.vector)
                 async for batch in found.partitions(1000)
                 for row in batch
             ]
@@ -158,17 +144,13 @@ class Store:
 
     async def conversations(self) -> set[str]:
         async with self._database.reading() as sql:
-            return set(
-                await sql.scalars(sa.select(_shares.c.conversation).where(self._shared(None)).distinct())
-            )
+            return set(await sql.scalars(sa.select(_shares.c.conversation).where(self._shared(None)).distinct()))
 
     async def documents_in(self, conversations: Collection[str] | None) -> set[str]:
         async with self._database.reading() as sql:
             return set(await sql.scalars(sa.select(_shares.c.document).where(self._shared(conversations))))
 
-    async def passages(
-        self, scores: Mapping[int, float], conversations: Collection[str] | None
-    ) -> list[Passage]:
+    async def passages(self, scores: Mapping[int, float], conversations: Collection[str] | None) -> list[Passage]:
         """The scored passages in their order, each with the link of its newest share in `conversations`."""
         query = (
             sa.select(*_passages.c["id", "location", "heading", "text"], _documents.c.name, _shares.c.url)

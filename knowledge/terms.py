@@ -8,9 +8,7 @@ from collections import Counter
 
 import Stemmer
 
-_CJK = (
-    "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af"  # and Thai: no spaces between words
-)
+_CJK = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af"  # and Thai: no spaces between words
 _LETTER = rf"(?:[^\W_{_CJK}]|[\u0900-\u0963\u0966-\u0dff])"  # Indic vowel signs are not \w
 _TOKEN = re.compile(rf"([{_CJK}]+)|({_LETTER}+(?:[-_.]{_LETTER}+)*)")
 _JOINT = re.compile(r"[-_.]|(?<=[a-z])(?=[A-Z])")

@@ -38,9 +38,7 @@ class Discord(DiscordChat):
     async def sign_in(self) -> None:
         with explained():
             await self.client.login(self._token)
-        invite = discord.utils.oauth_url(
-            self.client.application_id or 0, permissions=discord.Permissions(PERMISSIONS)
-        )
+        invite = discord.utils.oauth_url(self.client.application_id or 0, permissions=discord.Permissions(PERMISSIONS))
         log.info("Signed in to Discord. Add the bot to a server with %s", invite)
 
     async def listen(self, submit: Submit) -> None:
@@ -58,13 +56,12 @@ class Discord(DiscordChat):
             if not idea.strip():
                 await interaction.response.send_message(wording.STARTUP_USAGE, ephemeral=True)
                 return
-            text = f"{interaction.user.mention} asked the team for: {discord.utils.escape_markdown(wording.headline(idea))}"
+            wish = discord.utils.escape_markdown(wording.headline(idea))
+            text = f"{interaction.user.mention} asked the team for: {wish}"
             await interaction.response.send_message(text, suppress_embeds=True)
             root = await interaction.original_response()
             thread = _thread(interaction.guild_id, interaction.channel, root.id, idea)
-            await submit(
-                Startup(id=str(interaction.id), thread=thread, author=str(interaction.user.id), idea=idea)
-            )
+            await submit(Startup(id=str(interaction.id), thread=thread, author=str(interaction.user.id), idea=idea))
 
         @self.tree.command(description="What Crewroom can do")
         async def crewroom(interaction: discord.Interaction) -> None:
@@ -100,9 +97,7 @@ class Discord(DiscordChat):
             guild = shared[0]
         text = re.sub(mention, "", message.content).strip().lstrip(":, ")
         attachments = tuple(
-            Attachment(
-                id=str(file.id), name=file.filename, size=file.size, content_type=file.content_type or ""
-            )
+            Attachment(id=str(file.id), name=file.filename, size=file.size, content_type=file.content_type or "")
             for file in message.attachments
         )
         title = (text if addressed else "") or ", ".join(file.name for file in attachments)
@@ -135,9 +130,7 @@ class Discord(DiscordChat):
 def _thread(guild: int | None, channel: discord.abc.Snowflake | None, message: int, title: str) -> Thread:
     """A public thread shares its channel's readers; a private one is a conversation of its own."""
     assert guild and channel
-    conversation = (
-        channel.parent_id if isinstance(channel, discord.Thread) and not channel.is_private() else channel.id
-    )
+    conversation = channel.parent_id if isinstance(channel, discord.Thread) and not channel.is_private() else channel.id
     return Thread(
         platform="discord",
         workspace=f"discord:{guild}",

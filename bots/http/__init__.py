@@ -38,18 +38,12 @@ class _Server(uvicorn.Server):
 async def open_server(host: str, port: int, health: Health) -> AsyncIterator[str]:
     """Serves during the block, and gives its address."""
     try:
-        listener = socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
-        )
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         reason = (error.strerror or str(error)).split(" (")[0]
-        raise CrewroomError(
-            f"Cannot listen on {host}:{port}: {reason}. Choose another --port or --host."
-        ) from None
+        raise CrewroomError(f"Cannot listen on {host}:{port}: {reason}. Choose another --port or --host.") from None
     with listener:
-        server = _Server(
-            uvicorn.Config(make_app(health), log_config=None, access_log=False, lifespan="off", ws="none")
-        )
+        server = _Server(uvicorn.Config(make_app(health), log_config=None, access_log=False, lifespan="off", ws="none"))
         serving = asyncio.create_task(server.serve([listener]))
         try:
             yield f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"

@@ -47,9 +47,7 @@ class SlackChat:
 
     async def upload(self, thread: Thread, name: str, data: bytes) -> None:
         with explained():
-            await self.client.files_upload_v2(
-                channel=thread.channel, thread_ts=thread.root, filename=name, file=data
-            )
+            await self.client.files_upload_v2(channel=thread.channel, thread_ts=thread.root, filename=name, file=data)
 
     async def describe(self, file_id: str) -> dict[str, Any]:
         with explained():
@@ -80,9 +78,7 @@ class SlackChat:
                                 raise UnreadableFile(readers.TOO_LARGE)
                         return bytes(data)
                     if "Location" not in response.headers:
-                        raise SlackError(
-                            f"Slack answered {response.status} to the download. Upload it again."
-                        )
+                        raise SlackError(f"Slack answered {response.status} to the download. Upload it again.")
                     if not self._may_see_token(url := url.join(URL(response.headers["Location"]))):
                         break
         raise SlackError(_NO_ACCESS)

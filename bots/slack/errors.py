@@ -47,9 +47,7 @@ def explained(variable: str = "SLACK_BOT_TOKEN") -> Iterator[None]:
         if code == "missing_scope":
             message = f"The Slack app lacks the scope {data.get('needed')}. Add it, then reinstall the app."
         elif code in NOT_A_MEMBER:
-            message = (
-                "I am not in this conversation. Invite me to a channel with /invite, and try again there."
-            )
+            message = "I am not in this conversation. Invite me to a channel with /invite, and try again there."
         elif code:
             message = f"Slack refused the request ({code}). Try again, or ask a Slack admin about that code."
         else:

@@ -46,12 +46,8 @@ class Slack(SlackChat):
             await self.client.apps_connections_open(app_token=self._app_token)
         self._user, self._workspace, self._site = me["user_id"], f"slack:{me['team_id']}", me.get("url")
         headers = {name.lower(): value for name, value in me.headers.items()}
-        if "x-oauth-scopes" in headers and (
-            missing := SCOPES - set(re.split(r",\s*", headers["x-oauth-scopes"]))
-        ):
-            log.warning(
-                "The Slack app lacks %s. Add those scopes, then reinstall it.", ", ".join(sorted(missing))
-            )
+        if "x-oauth-scopes" in headers and (missing := SCOPES - set(re.split(r",\s*", headers["x-oauth-scopes"]))):
+            log.warning("The Slack app lacks %s. Add those scopes, then reinstall it.", ", ".join(sorted(missing)))
             self.may_rename = "chat:write.customize" not in missing
         log.info("Signed in to Slack as workspace %s.", self._workspace)
 
@@ -122,15 +118,11 @@ class Slack(SlackChat):
             with suppress(SlackError):  # the download will fail too, and say why
                 file = await self.describe(file["id"])
         name = file.get("name") or file["id"]
-        return Attachment(
-            id=file["id"], name=name, size=file.get("size") or 0, content_type=file.get("mimetype") or ""
-        )
+        return Attachment(id=file["id"], name=name, size=file.get("size") or 0, content_type=file.get("mimetype") or "")
 
     def _thread(self, channel: str, root: str) -> Thread:
         # A bot token belongs to one team; an event's own team can be an outside sender's.
-        return Thread(
-            platform="slack", workspace=self._workspace, conversation=channel, channel=channel, root=root
-        )
+        return Thread(platform="slack", workspace=self._workspace, conversation=channel, channel=channel, root=root)
 
     async def connected(self) -> bool:
         return bool(self._socket and await self._socket.client.is_connected())

@@ -23,9 +23,7 @@ class TerminalChat:
 
     async def upload(self, thread: Thread, name: str, data: bytes) -> None:
         try:
-            self.saved = await asyncio.to_thread(
-                _save, self._services.settings.home / "projects", Path(name), data
-            )
+            self.saved = await asyncio.to_thread(_save, self._services.settings.home / "projects", Path(name), data)
         except OSError as error:
             raise ChatError(f"It could not be saved ({error.strerror}).") from error
         self._screen.say(f"The project is in {wording.name(str(self.saved))}")

@@ -80,8 +80,6 @@ class Screen:
             self._spinner.update(self._spinner.task_ids[0], description=harmless(text))
             return
         step = re.sub(r"[\d,]+", "", text)
-        if (
-            step != self._last[0] or time.monotonic() - self._last[1] > 10
-        ):  # in a log, a line a step is enough
+        if step != self._last[0] or time.monotonic() - self._last[1] > 10:  # in a log, a line a step is enough
             self._last = (step, time.monotonic())
             self._asides.print(Text(f"{harmless(text)}…", "dim"))

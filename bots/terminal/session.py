@@ -30,9 +30,7 @@ HELP = (
 
 
 class Session:
-    def __init__(
-        self, services: Services, jobs: Jobs, chat: TerminalChat, screen: Screen, workspace: str
-    ) -> None:
+    def __init__(self, services: Services, jobs: Jobs, chat: TerminalChat, screen: Screen, workspace: str) -> None:
         self.chat = chat
         self._services = services
         self._jobs = jobs
@@ -90,9 +88,7 @@ def _attachments(typed: str) -> tuple[Attachment, ...]:
     with suppress(ValueError, OSError):
         if not Path(typed).expanduser().exists():
             words = shlex.split(typed)
-            paths = (
-                words if len(words) == 1 or any(Path(word).expanduser().exists() for word in words) else paths
-            )
+            paths = words if len(words) == 1 or any(Path(word).expanduser().exists() for word in words) else paths
     return tuple(Attachment(id=printable(str(path.resolve())), name=name) for path, name in find_files(paths))
 
 
@@ -104,9 +100,7 @@ async def open_session(settings: Settings, screen: Screen, workspace: str) -> As
         # Jobs of its own: sharing the server's would take over those that the server is running.
         file = Path(stack.enter_context(tempfile.TemporaryDirectory()), "jobs.db")
         do = Handlers(services, {"terminal": chat}).do
-        jobs = await stack.enter_async_context(
-            open_jobs(file, do, ["terminal"], slow_model=settings.built_in)
-        )
+        jobs = await stack.enter_async_context(open_jobs(file, do, ["terminal"], slow_model=settings.built_in))
         yield Session(services, jobs, chat, screen, workspace)
 
 

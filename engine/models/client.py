@@ -16,9 +16,7 @@ if TYPE_CHECKING:
 DEFAULT_MODEL = "gpt-5.4-mini"
 OPENAI_URL = "https://api.openai.com/v1"
 
-_THINKING = re.compile(
-    r"\A\s*<think>.*?(?:</think>|\Z)|\A(?:(?!```|<think>).)*?^</think>$", re.DOTALL | re.MULTILINE
-)
+_THINKING = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)|\A(?:(?!```|<think>).)*?^</think>$", re.DOTALL | re.MULTILINE)
 _TOO_LONG = re.compile(r"context[ _](?:length|size|window)|too many tokens|prompt is too long", re.IGNORECASE)
 
 
@@ -88,9 +86,7 @@ class OpenAiModel:
             response = None  # it said JSON, and was not
         if not (choices := getattr(response, "choices", None)) or not getattr(choices[0], "message", None):
             if detail := getattr(response, "error", None):
-                raise ModelError(
-                    f"The model at {self._host} reported: {self._quote(detail)}. Try again later."
-                )
+                raise ModelError(f"The model at {self._host} reported: {self._quote(detail)}. Try again later.")
             raise ModelError(
                 f"{self._host} did not answer like a chat model. Check OPENAI_BASE_URL: it usually ends in /v1."
             )
@@ -99,12 +95,8 @@ class OpenAiModel:
             reason = self._quote(message.refusal or "its content filter stopped the reply")
             raise ModelError(f"The model declined: {reason}. Put the request in other words.")
         raw = message.content if isinstance(message.content, str) else ""
-        used_in = getattr(response.usage, "prompt_tokens", 0) or estimate_tokens(
-            request.system + request.user
-        )
-        used_out = getattr(response.usage, "completion_tokens", 0) or min(
-            estimate_tokens(raw), request.max_tokens
-        )
+        used_in = getattr(response.usage, "prompt_tokens", 0) or estimate_tokens(request.system + request.user)
+        used_out = getattr(response.usage, "completion_tokens", 0) or min(estimate_tokens(raw), request.max_tokens)
         return Reply(
             text=_THINKING.sub("", raw).encode(errors="replace").decode(),
             input_tokens=used_in,
@@ -124,7 +116,7 @@ class OpenAiModel:
         limit_name, switched = self._limit_name, False
         schema = request.schema if self._takes_schema else None
         while True:
-            options = self._options | {limit_name: request.max_tokens}
+            options: dict[str, Any] = self._options | {limit_name: request.max_tokens}
             if schema:
                 wanted = {"name": "document", "strict": True, "schema": schema}
                 options["response_format"] = {"type": "json_schema", "json_schema": wanted}

@@ -24,9 +24,7 @@ def convert(repo: str, downloads: Path, target: Path, progress: Progress) -> Non
 
     config = document("config.json")
     if config.get("model_type") not in _FAMILIES or "smollm" not in repo.lower():
-        raise ModelError(
-            f"Only SmolLM weights can be converted, not {repo}. Set CREWROOM_GGUF to a GGUF file."
-        )
+        raise ModelError(f"Only SmolLM weights can be converted, not {repo}. Set CREWROOM_GGUF to a GGUF file.")
     try:
         names = sorted(set(document("model.safetensors.index.json")["weight_map"].values()))
     except hub.NotServed:
@@ -39,9 +37,7 @@ def convert(repo: str, downloads: Path, target: Path, progress: Progress) -> Non
     _add_vocabulary(writer, config, document("tokenizer.json"))
     if template := document("tokenizer_config.json").get("chat_template"):
         writer.add_chat_template(template)
-    _add_tensors(
-        writer, config, shards, gguf.get_tensor_name_map(architecture, config["num_hidden_layers"]), progress
-    )
+    _add_tensors(writer, config, shards, gguf.get_tensor_name_map(architecture, config["num_hidden_layers"]), progress)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()

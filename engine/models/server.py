@@ -33,8 +33,8 @@ def serve(source: str, cache: str, key: str, context: int, slots: int, progress:
     options.n_ctx, options.n_parallel = context * slots, slots
     options.cache_ram_mib = 0  # its default keeps up to 8 GB of old prompts
     options.ui, options.warmup, options.offline, options.verbosity = False, False, True, 1
-    if hasattr(os, "sched_getaffinity"):  # more threads than a container may use slow it down badly
-        cores = min(len(os.sched_getaffinity(0)), max(xllamacpp.CommonParams().cpuparams.n_threads, 0) or 8)
+    # llama.cpp counts the host's cores, and slows down badly in a container that may use only some.
+    if hasattr(os, "sched_getaffinity") and (cores := len(os.sched_getaffinity(0))) < (os.cpu_count() or 0):
         options.cpuparams.n_threads = options.cpuparams_batch.n_threads = cores
     if source == SMOLLM3:
         options.chat_template = _SMOLLM3_TEMPLATE

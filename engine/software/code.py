@@ -30,13 +30,7 @@ def _blocks(reply: str, fences: list[re.Match[str]], python: bool) -> list[str]:
         ends = ends or [len(reply)]
         # A fence inside a string looks like the end, but leaves Python that does not parse.
         end = next((end for end in ends if python and _parses(reply[opening.end() : end])), ends[0])
-        if (
-            not python
-            and len(fences) > 2
-            and opening.start() == 0
-            and rest[0][2].strip()
-            and rest[0].start() < end
-        ):
+        if not python and len(fences) > 2 and opening.start() == 0 and rest[0][2].strip() and rest[0].start() < end:
             end = ends[-1]  # another block opens inside this one
         blocks.append(reply[opening.end() : end])
         fences = [fence for fence in rest if fence.start() > end]

@@ -114,9 +114,7 @@ class Plan(BaseModel, frozen=True):
             needs = dict.fromkeys(path.casefold() for step in steps.get(key, []) for path in step.depends_on)
             depends_on = [files[need].path for need in needs if need in files and need != key]
             tasks.append(
-                Task(
-                    path=files[key].path, description=description or files[key].purpose, depends_on=depends_on
-                )
+                Task(path=files[key].path, description=description or files[key].purpose, depends_on=depends_on)
             )
         return Plan(tasks=tasks)
 

@@ -13,7 +13,8 @@ something else. Write descriptions in the idea's language. Leave out tests and d
 Reply with one JSON object:
 - approach: one or two sentences
 - files: a list of the fewest files that will do, each an object with path (relative to the project's folder), \
-purpose, and interface (a list of the exact signatures that the file offers)
+purpose, and interface (a list of the functions and classes that it defines, each as a whole signature with \
+its name and typed arguments)
 - dependencies: a list of the third-party packages to install, empty if none
 - run_command: the shell command that runs it from the project's folder"""
 
@@ -26,9 +27,7 @@ CODE = """Write the file {path}: {description}
 Keep exactly to the design's names and signatures, since other files rely on them. Leave nothing to be done later.
 Reply with the complete content of {path} in one fenced code block, and nothing else."""
 
-SHORTER = (
-    "Your last reply was empty or ran past the length limit. Write the file again, as compactly as you can."
-)
+SHORTER = "Your last reply was empty or ran past the length limit. Write the file again, as compactly as you can."
 
 FOR_SMALL_MODELS = {
     REQUIREMENTS: "Be brief: at most three short items in each list.",

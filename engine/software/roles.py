@@ -107,17 +107,13 @@ async def _prompt(turn: Turn, instruction: str, task: Task | None = None) -> str
         parts["## requirements"] = requirements.content
     if design := _design(turn):
         packages = ", ".join(design.dependencies) or "none"
-        parts["## design"] = (
-            f"## Design\n\n{design.approach}\nPackages: {packages}\nRun with: {design.run_command}"
-        )
+        parts["## design"] = f"## Design\n\n{design.approach}\nPackages: {packages}\nRun with: {design.run_command}"
         parts |= {file.path: file.markdown() for file in design.files}
     elif plan := turn.earlier(WriteTasks.name):
         parts["## tasks"] = plan.content
     needed = {name: parts[name] for name in ([task.path, *task.depends_on] if task else []) if name in parts}
     room = turn.profile.context_tokens - turn.profile.output_tokens
-    room -= (
-        estimate_tokens("".join([idea, instruction, *needed.values()])) + 150
-    )  # the role's own words, a retry's
+    room -= estimate_tokens("".join([idea, instruction, *needed.values()])) + 150  # the role's own words, a retry's
     optional = {name: text for name, text in parts.items() if name not in needed}
     chosen = needed | await asyncio.to_thread(fit, optional, task.description if task else idea, room)
     return "\n\n".join(

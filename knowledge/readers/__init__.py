@@ -40,9 +40,7 @@ async def read(path: Path, name: str | None = None) -> Reading:
         async with asyncio.timeout(TIME_LIMIT):
             found = await child.call(f"{__name__}:read_here", arguments)
     except TimeoutError:
-        raise UnreadableFile(
-            f"Reading it took over {TIME_LIMIT} seconds. Split it into smaller files."
-        ) from None
+        raise UnreadableFile(f"Reading it took over {TIME_LIMIT} seconds. Split it into smaller files.") from None
     except child.ChildCrashed as error:
         raise UnreadableFile("It seems to be damaged. Open it, save a new copy and try that.") from error
     except CrewroomError as error:
@@ -53,9 +51,7 @@ async def read(path: Path, name: str | None = None) -> Reading:
 def read_here(kind: str, path: str, progress: Progress) -> dict[str, Any]:
     """The child's side of `read`."""
     module, function = _READERS[kind].split(":")
-    reading: Reading = getattr(importlib.import_module(f"{__name__}.{module}"), function)(
-        Path(path).read_bytes()
-    )
+    reading: Reading = getattr(importlib.import_module(f"{__name__}.{module}"), function)(Path(path).read_bytes())
     cleaned = (
         replace(part, text=_clean(part.text), heading=_clean(part.heading), location=_clean(part.location))
         for part in reading.sections
@@ -73,9 +69,7 @@ def _clean(text: str) -> str:
 def _kind(path: Path, suffix: str) -> str:
     try:
         if path.is_dir():
-            raise UnreadableFile(
-                "It is a folder, not a file. Name a file, or to add files, a folder that has some."
-            )
+            raise UnreadableFile("It is a folder, not a file. Name a file, or to add files, a folder that has some.")
         if (size := path.stat().st_size) > MAX_BYTES:
             raise UnreadableFile(TOO_LARGE)
         if not size:
@@ -85,9 +79,7 @@ def _kind(path: Path, suffix: str) -> str:
     except FileNotFoundError:
         raise UnreadableFile("There is no such file. Check the path.") from None
     except OSError as error:
-        raise UnreadableFile(
-            f"It cannot be opened ({error.strerror}). Check its path and permissions."
-        ) from None
+        raise UnreadableFile(f"It cannot be opened ({error.strerror}). Check its path and permissions.") from None
     if head.startswith(b"%PDF-") or (suffix == "pdf" and b"%PDF-" in head):
         return "pdf"
     if head.startswith(b"PK\x03\x04"):
@@ -101,9 +93,7 @@ def _kind(path: Path, suffix: str) -> str:
                 "if it came through Slack, check that the app has the files:read scope."
             )
         raise UnreadableFile(f"It is not {_BINARY[suffix]}, despite its name. Save it again in that format.")
-    if suffix in _MARKUP or head.startswith(
-        (b"{\\rtf", b"\xd0\xcf\x11\xe0", b"\x89PNG", b"\xff\xd8\xff", b"GIF8")
-    ):
+    if suffix in _MARKUP or head.startswith((b"{\\rtf", b"\xd0\xcf\x11\xe0", b"\x89PNG", b"\xff\xd8\xff", b"GIF8")):
         raise UnreadableFile(_UNSUPPORTED)
     return suffix if suffix in _READERS else "txt"
 

@@ -35,9 +35,7 @@ def read_pdf(data: bytes) -> Reading:
         raise UnreadableFile("It is a scan, with no text layer. Run OCR on it, then add it again.")
     if scanned:
         pages = ", ".join(scanned[:20]) + (f" and {len(scanned) - 20} more" if len(scanned) > 20 else "")
-        notes.append(
-            f"Pages that are only pictures were not read: {pages}. Run OCR on the file to include them."
-        )
+        notes.append(f"Pages that are only pictures were not read: {pages}. Run OCR on the file to include them.")
     return Reading(tuple(sections), tuple(notes))
 
 
@@ -50,12 +48,7 @@ def _form_values(data: bytes) -> dict[int, list[str]]:
             field = annotation.get_object()
             if "/T" not in field and "/Parent" in field:
                 field = field["/Parent"]
-            if (
-                "/T" in field
-                and "/V" in field
-                and isinstance(value := field["/V"], str)
-                and value not in ("", "/Off")
-            ):
+            if "/T" in field and "/V" in field and isinstance(value := field["/V"], str) and value not in ("", "/Off"):
                 line = f"{field.get('/TU') or field['/T']}: {value.removeprefix('/')}"
                 if line not in values.setdefault(number, []):
                     values[number].append(line)

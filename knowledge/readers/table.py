@@ -17,9 +17,7 @@ def read_table(data: bytes) -> Reading:
         delimiter, text = declared[1], text[declared.end() :]
     else:
         delimiter = max(",;\t|", key=lambda candidate: _regularity(text, candidate))
-    rows = [
-        [" ".join(cell.split()) for cell in row] for row in csv.reader(io.StringIO(text), delimiter=delimiter)
-    ]
+    rows = [[" ".join(cell.split()) for cell in row] for row in csv.reader(io.StringIO(text), delimiter=delimiter)]
     filled = [sum(map(bool, row)) for row in rows]
     header = next((at for at, cells in enumerate(filled[:10]) if cells > 1), 0)  # a title may stand above it
     lines = [" ".join(row).strip() for row in rows[:header]]

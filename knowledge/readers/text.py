@@ -41,9 +41,7 @@ def by_heading(markdown: str, *, numbered: bool) -> list[Section]:
     def close(end: int) -> None:
         path = " > ".join(trail.values())
         place = f'section "{list(trail.values())[-1]}"' if path else ""
-        sections.append(
-            Section("\n".join(lines[start:end]), place, path, "line" if numbered else None, start + 1)
-        )
+        sections.append(Section("\n".join(lines[start:end]), place, path, "line" if numbered else None, start + 1))
 
     for at, token in enumerate(tokens):
         if token.type == "heading_open" and token.level == 0 and token.map and token.map[0] >= body:
@@ -51,9 +49,7 @@ def by_heading(markdown: str, *, numbered: bool) -> list[Section]:
                 close(token.map[0])
                 start = token.map[0]
             level, heading_end = int(token.tag[1]), token.map[1]
-            words = "".join(
-                part.content or " " * (part.type == "softbreak") for part in tokens[at + 1].children or ()
-            )
+            words = "".join(part.content or " " * (part.type == "softbreak") for part in tokens[at + 1].children or ())
             trail = {above: title for above, title in trail.items() if above < level}
             if words.strip():
                 trail[level] = " ".join(words.split())[:100]
@@ -89,11 +85,7 @@ def _guess(data: bytes) -> str:
         # Western text has lone accented letters among ASCII ones, which detectors take for any code page.
         runs = re.findall(rb"[\x80-\xff]+", data)
         high = sum(map(len, runs))
-        if (
-            high < len(data) / 5
-            and high < 1.3 * len(runs)
-            and not re.search(rb"[\x81\x8d\x8f\x90\x9d]", data)
-        ):
+        if high < len(data) / 5 and high < 1.3 * len(runs) and not re.search(rb"[\x81\x8d\x8f\x90\x9d]", data):
             return "cp1252"
     if (best := from_bytes(data).best()) is None:
         raise _not_text()

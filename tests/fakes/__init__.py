@@ -1,0 +1,1 @@
+"""Loopback stand-ins for the outside services, which the real SDKs talk to."""
