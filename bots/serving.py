@@ -77,13 +77,17 @@ def _make_platform(name: str, settings: Settings) -> Platform:
 
 
 async def _until_stopped(listeners: list[asyncio.Task[None]]) -> None:
-    everything = asyncio.gather(asyncio.Event().wait(), *listeners)
+    loop = asyncio.get_running_loop()
+    stop = loop.create_future()
     with suppress(NotImplementedError):  # on Windows, which stops by Ctrl-C alone
         for number in (signal.SIGINT, signal.SIGTERM):
-            asyncio.get_running_loop().add_signal_handler(number, everything.cancel)
+            loop.add_signal_handler(number, stop.cancel)
     try:
-        with suppress(asyncio.CancelledError):
-            await everything
+        while not stop.done():
+            done, _ = await asyncio.wait([stop, *listeners], return_when=asyncio.FIRST_COMPLETED)
+            for listener in done - {stop}:
+                listener.result()
+            listeners = [listener for listener in listeners if listener not in done]
     finally:
         for listener in listeners:
             listener.cancel()

@@ -52,7 +52,9 @@ class Slack(SlackChat):
         log.info("Signed in to Slack as workspace %s.", self._workspace)
 
     async def listen(self, submit: Submit) -> None:
-        os.environ.pop("SLACK_CLIENT_SECRET", None)  # Bolt would switch to OAuth, and ignore the token
+        # Bolt reads these for itself: it would switch to OAuth for the first, and warn about the second.
+        for name in ("SLACK_CLIENT_SECRET", "SLACK_BOT_TOKEN"):
+            os.environ.pop(name, None)
         app = AsyncApp(client=self.client, request_verification_enabled=False)
 
         @app.command("/startup")
@@ -79,7 +81,7 @@ class Slack(SlackChat):
             await self._socket.connect_async()  # type: ignore[no-untyped-call]
             await asyncio.Event().wait()
         finally:
-            await self.close()
+            await self.close()  # or it would go on acknowledging events that no job can take
 
     async def _open_thread(self, command: dict[str, Any], idea: str) -> Startup:
         channel, user = command["channel_id"], command["user_id"]

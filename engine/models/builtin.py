@@ -13,6 +13,7 @@ from engine.models.client import OpenAiModel
 from engine.models.settings import ModelSettings
 from knowledge import child
 from knowledge.documents import Progress, quiet
+from knowledge.errors import CrewroomError
 
 SMOLLM3 = "HuggingFaceTB/SmolLM3-3B"
 
@@ -86,6 +87,8 @@ class BuiltInModel:
                 f"The built-in model {source} did not start ({error}). Check that it is a whole GGUF file and "
                 "that there is memory for it, or set OPENAI_API_KEY to use a hosted model."
             ) from error
+        except CrewroomError as error:
+            raise ModelError(str(error)) from None
         served = {
             "openai_base_url": f"{server.result}/v1",
             "openai_api_key": SecretStr(key),

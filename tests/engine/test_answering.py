@@ -1,0 +1,28 @@
+import pytest
+
+from bots.wording import answered
+from engine.answering import Answer, check_citations
+from knowledge import Passage
+
+A, B, ALSO_A = Passage("a.pdf", "page 1", "x"), Passage("b.pdf", "page 2", "y"), Passage("a.pdf", "page 1", "z")
+
+
+@pytest.mark.parametrize(
+    ("reply", "text", "cited"),
+    [
+        ("Yes [2]. No [1].", "Yes [1]. No [2].", (B, A)),
+        ("Yes [1, 2].", "Yes [1][2].", (A, B)),
+        ("Yes [1-3].", "Yes [1][2].", (A, B)),
+        ("Yes [1] and [3].", "Yes [1] and [1].", (A,)),
+        ("是【2】", "是[1]", (B,)),
+        ("Not in the files [7] [0].", "Not in the files.", ()),
+        ("Use `row[2]` since [2019] [2].", "Use `row[2]` since [2019] [1].", (B,)),
+    ],
+)
+def test_citations_are_checked_and_renumbered(reply, text, cited):
+    assert check_citations(reply, [A, B, ALSO_A]) == (text, cited)
+
+
+def test_an_uncited_answer_says_so_and_still_names_places():
+    shown = answered(Answer("Helsinki.", (), (A, ALSO_A, B)))
+    assert shown.endswith("**No source was cited.** The closest passages are in:\n- `a.pdf`, page 1\n- `b.pdf`, page 2")
