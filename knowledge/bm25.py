@@ -3,7 +3,7 @@
 import math
 from array import array
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 
 K1 = 1.2
 B = 0.75
+# Among a few files a name can be the commonest word of a question, and idf would give it almost no weight.
+NAME_IDF = 4.0
 
 
 class Bm25:
@@ -23,7 +25,9 @@ class Bm25:
             self._postings.setdefault(term, array("i")).extend((len(self._lengths), count))
         self._lengths.append(len(terms))
 
-    def scores(self, query: Sequence[str], alive: NDArray[np.bool_]) -> NDArray[np.float64]:
+    def scores(
+        self, query: Sequence[str], alive: NDArray[np.bool_], names: Collection[str] = ()
+    ) -> NDArray[np.float64]:
         """Each row's score as a share of the most that the query could earn, so from 0 to 1."""
         scores = np.zeros(len(alive))
         total = int(alive.sum())
@@ -36,6 +40,8 @@ class Bm25:
             postings = np.array(self._postings.get(term, ()), np.int32).reshape(-1, 2)
             rows, counts = postings[alive[postings[:, 0]]].T
             idf = math.log(1 + (total - len(rows) + 0.5) / (len(rows) + 0.5))
+            if term in names and len(rows):
+                idf = max(idf, NAME_IDF)
             scores[rows] += idf * counts / (counts + K1 * (1 - B + B * lengths[rows] / average))
             most += idf
         return scores / most

@@ -10,7 +10,7 @@ def estimate_tokens(text: str) -> int:
 
 def fit(texts: Mapping[str, str], query: str, room: int) -> dict[str, str]:
     """The texts that best match `query` and together take at most `room` tokens, in their own order."""
-    if sum(map(estimate_tokens, texts.values())) <= room:
+    if sum(map(estimate_tokens, texts.values())) <= max(room, 0):
         return dict(texts)
     from rank_bm25 import BM25Plus  # BM25Okapi scores a true match below zero among one or two texts
 

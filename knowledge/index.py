@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from knowledge.bm25 import Bm25
 from knowledge.embedding import Vectors
 from knowledge.store import START, Changes, Mark
-from knowledge.terms import script, terms
+from knowledge.terms import names, script, terms
 
 log = logging.getLogger(__name__)
 
@@ -62,7 +62,7 @@ class Index:
         if not count:
             return {}
         # Word statistics come from the allowed rows too, so that a score says nothing of hidden files.
-        keyword = self._keywords.scores(terms(query), allowed)
+        keyword = self._keywords.scores(terms(query), allowed, names(query))
         best = np.argpartition(np.where(allowed, -keyword, 1), count - 1)[:count]
         rows = np.union1d(best, self._nearest(vector, count, allowed))
         cosine = np.clip(self._vectors.reconstruct_batch(rows) @ vector, 0, 1)

@@ -12,6 +12,7 @@ _CJK = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af"  # an
 _LETTER = rf"(?:[^\W_{_CJK}]|[\u0900-\u0963\u0966-\u0dff])"  # Indic vowel signs are not \w
 _TOKEN = re.compile(rf"([{_CJK}]+)|({_LETTER}+(?:[-_.]{_LETTER}+)*)")
 _JOINT = re.compile(r"[-_.]|(?<=[a-z])(?=[A-Z])")
+_MAYBE_NAME = re.compile(r"(?<=[^\s.!?] )[^\W\d_]+|\b[^\W\d_]+(?=['’]s\b)")
 _ACCENT = re.compile("[\u0300-\u036f]")
 _STOP = frozenset(
     """a an and are as at be been but by can did do does for from had has have how i if in into is it its me my
@@ -31,6 +32,11 @@ def terms(text: str) -> list[str]:
         else:
             found += _word_terms(word)
     return found
+
+
+def names(query: str) -> set[str]:
+    """The terms of words written like proper names: capitalised inside a sentence, or before "'s"."""
+    return {term for word in _MAYBE_NAME.findall(query) if word.istitle() for term in terms(word)}
 
 
 def script(text: str) -> int:

@@ -23,7 +23,16 @@ _WHICH_SERVER = (
 )
 
 
+class _Client(discord.Client):
+    def __init__(self) -> None:
+        intents = discord.Intents(guilds=True, messages=True, message_content=True)
+        super().__init__(intents=intents, allowed_mentions=discord.AllowedMentions.none())
+        self.tree = app_commands.CommandTree(self)
+
+
 class Discord(DiscordChat):
+    client: _Client
+
     def __init__(self, settings: Settings) -> None:
         assert settings.discord_token
         self._token = settings.discord_token.get_secret_value()
@@ -31,9 +40,7 @@ class Discord(DiscordChat):
         discord.http.Route.BASE = settings.discord_api_url.rstrip("/")
         discord.gateway.DiscordWebSocket.DEFAULT_GATEWAY = URL(settings.discord_gateway_url)
         discord.VoiceClient.warn_nacl = discord.VoiceClient.warn_dave = False
-        intents = discord.Intents(guilds=True, messages=True, message_content=True)
-        super().__init__(discord.Client(intents=intents, allowed_mentions=discord.AllowedMentions.none()))
-        self.tree = app_commands.CommandTree(self.client)
+        super().__init__(_Client())
 
     async def sign_in(self) -> None:
         with explained():
@@ -49,7 +56,7 @@ class Discord(DiscordChat):
     async def attach(self, submit: Submit) -> None:
         """Registers the commands and the message listener."""
 
-        @self.tree.command(description="Set the team to work on an idea")
+        @self.client.tree.command(description="Set the team to work on an idea")
         @app_commands.describe(idea="What to build")
         @app_commands.guild_only()
         async def startup(interaction: discord.Interaction, idea: str) -> None:
@@ -63,7 +70,7 @@ class Discord(DiscordChat):
             thread = _thread(interaction.guild_id, interaction.channel, root.id, idea)
             await submit(Startup(id=str(interaction.id), thread=thread, author=str(interaction.user.id), idea=idea))
 
-        @self.tree.command(description="What Crewroom can do")
+        @self.client.tree.command(description="What Crewroom can do")
         async def crewroom(interaction: discord.Interaction) -> None:
             await interaction.response.send_message(wording.HELP, ephemeral=True)
 
@@ -79,7 +86,7 @@ class Discord(DiscordChat):
                 await submit(posted)
 
         with explained():
-            await self.tree.sync()
+            await self.client.tree.sync()
 
     async def _translate(self, message: discord.Message) -> Posted | None:
         if message.author.bot or message.is_system():

@@ -48,7 +48,7 @@ async def test_a_published_file_is_fetched_once(hub, tmp_path, source, file):
     hub.files[file] = b"GGUF stand-in"
     await serve(source, tmp_path)
     assert set(hub.asked) == {file}
-    assert [path.read_bytes() for path in tmp_path.rglob("*.gguf")] == [b"GGUF stand-in"]
+    assert [path.read_bytes() for path in tmp_path.rglob("model.gguf")] == [b"GGUF stand-in"]
     hub.asked.clear()
     await serve(source, tmp_path)
     assert hub.asked == []

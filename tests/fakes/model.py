@@ -41,7 +41,7 @@ DOCUMENTS = {
 
 def script(prompt):
     """The team's documents and files; for a question, its first passage."""
-    if passage := re.search(r"\APassages:\n\n\[1\] .*\n((?:.+\n)+)", prompt):
+    if passage := re.search(r"(?s)\APassages:\n\n\[1\] .*?\n(.*?)\n\n(?:\[2\]|Question:)", prompt):
         return f"{' '.join(passage[1].split())} [1]"
     if file := re.search(r"Write the file (\S+):", prompt):
         return f"Here it is:\n```python\n{FILES[file[1]]}```"

@@ -30,14 +30,16 @@ async def test_the_library_example():
         assert await kb.retrieve("How many days of leave?", top_k=5) == passages
 
 
-async def test_a_names_two_contact_notes_rank_above_anothers():
+@pytest.mark.parametrize("question", ["What is Alice's phone number?", "Alice's phone number", "phone number of Alice"])
+async def test_a_names_two_contact_notes_rank_above_anothers(question):
+    # The other person's note is the one that shares the question's words.
     notes = [
         write("1.txt", "Bob's phone number is 555-0199."),
         write("2.txt", "Alice can be reached on 555-0142."),
         write("3.txt", "Alice has a new mobile: 555-0177."),
     ]
     async with await KnowledgeBase.from_docs(notes) as kb:
-        found = await kb.retrieve("What is Alice's phone number?", top_k=3)
+        found = await kb.retrieve(question, top_k=3)
     assert {passage.document for passage in found[:2]} == {"2.txt", "3.txt"}
     assert found[1].score > found[2].score
 
