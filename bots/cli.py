@@ -167,7 +167,8 @@ def _run(
 def main() -> None:
     for stream in (sys.stdin, sys.stdout):
         if hasattr(stream, "reconfigure"):  # a character that the locale lacks is no reason to fail
-            stream.reconfigure(errors="replace")
+            encoding = "utf-8" if stream.encoding == "ascii" else stream.encoding
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
     try:
         app(prog_name="crewroom")
     except CrewroomError as error:

@@ -18,14 +18,23 @@ def read_table(data: bytes) -> Reading:
     else:
         delimiter = max(",;\t|", key=lambda candidate: _regularity(text, candidate))
     rows = [[" ".join(cell.split()) for cell in row] for row in csv.reader(io.StringIO(text), delimiter=delimiter)]
-    filled = [sum(map(bool, row)) for row in rows]
-    header = next((at for at, cells in enumerate(filled[:10]) if cells > 1), 0)  # a title may stand above it
+    header = _header_row(rows)
     lines = [" ".join(row).strip() for row in rows[:header]]
     lines += ["; ".join(filter(None, row)) for row in rows[header : header + 1]]
     for row in rows[header + 1 :]:
         cells = zip_longest(rows[header], row, fillvalue="")
         lines.append("; ".join(f"{name}: {value}" if name else value for name, value in cells if value))
     return Reading((Section("\n".join(lines), unit="row"),), notes)
+
+
+def _header_row(rows: list[list[str]]) -> int:
+    """A title may stand above the column names, and so may a row of labels for groups of columns."""
+    at = next((at for at, row in enumerate(rows[:10]) if sum(map(bool, row)) > 1), 0)
+    if below := rows[at + 1 : at + 2]:
+        has_gaps = "" in rows[at][1:] and len(below[0]) == len(rows[at])
+        if has_gaps and all(cell and not cell[0].isdigit() for cell in below[0]):
+            return at + 1
+    return at
 
 
 def _regularity(text: str, delimiter: str) -> tuple[int, int]:

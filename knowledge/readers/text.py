@@ -13,6 +13,7 @@ _MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16"),
     (codecs.BOM_UTF8, "utf-8-sig"),
 )
+_COLOUR = re.compile(r"\x1b\[[\d;]*[A-Za-z]")  # in saved terminal output
 _CONTROL = re.compile("[\x00-\x08\x0e-\x19\x1c-\x1f]")
 
 
@@ -64,7 +65,7 @@ def decode(data: bytes) -> tuple[str, tuple[str, ...]]:
     if encoding is None and not _is_utf8(data):
         encoding = _guess(data)
         notes = (f"Its encoding was guessed to be {encoding}. If the text looks wrong, save it as UTF-8.",)
-    text = data.decode(encoding or "utf-8", errors="replace")
+    text = _COLOUR.sub("", data.decode(encoding or "utf-8", errors="replace"))
     if len(_CONTROL.findall(text)) > max(len(text) // 50, 1):
         raise _not_text()
     return text.replace("\r\n", "\n").replace("\r", "\n"), notes

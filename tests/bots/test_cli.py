@@ -53,6 +53,11 @@ async def test_add_read_search_ask(crewroom, model, handbook):
     assert (await crewroom("workspaces", "--json")).json == [{"workspace": "local", "documents": 2, "runs": 0}]
 
 
+async def test_an_ascii_locale_loses_no_text(crewroom):
+    Path("a.txt").write_bytes("café 报销".encode())
+    assert (await crewroom("read", "a.txt", env={"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0"})).out == "café 报销\n"
+
+
 async def test_startup(crewroom, model):
     Path("engine.py").write_text("raise SystemExit('the wrong engine')")
     done = await crewroom("startup", "a pomodoro timer", "--out", "out", "--json")

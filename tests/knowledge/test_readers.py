@@ -36,6 +36,16 @@ async def test_rows_keep_their_column_names(delimiter):
     assert (await read("a.csv", table.encode("utf-8-sig"))).text == expected
 
 
+@pytest.mark.parametrize("head", ["Person,,Pay\nname,city,amount", "name,city,amount"])
+async def test_group_labels_are_not_column_names(head):
+    reading = await read("a.csv", f"{head}\nAnn,Oslo,high".encode())
+    assert reading.text.endswith("\nname: Ann; city: Oslo; amount: high")
+
+
+async def test_colour_codes_are_left_out():
+    assert (await read("a.log", b"\x1b[1;32mpassed\x1b[0m")).text == "passed"
+
+
 @pytest.mark.parametrize(
     ("encoding", "text", "guessed"),
     [
