@@ -22,6 +22,7 @@ class Attachment(BaseModel, frozen=True):
     name: str
     size: int = 0
     content_type: str = ""
+    pasted: bool = False  # the platform made it from pasted text, so its name says nothing
 
     @property
     def media(self) -> bool:
@@ -38,6 +39,7 @@ class Posted(BaseModel, frozen=True):
     addressed: bool = False
     attachments: tuple[Attachment, ...] = ()
     url: str = ""
+    sent_at: float | None = None
 
 
 class Startup(BaseModel, frozen=True):

@@ -4,26 +4,26 @@ import asyncio
 import logging
 import tempfile
 from collections import Counter
-from collections.abc import Mapping
-from functools import partial
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path, PurePath
 from typing import Literal
 
 from pydantic import BaseModel
 
 from bots import wording
+from bots.advancing import advance
 from bots.chat import Chat, ChatError
-from bots.events import Attachment, Event, Posted, Startup
-from bots.runs import Run
+from bots.events import Attachment, Event, Posted, Startup, Thread
 from bots.services import Services
-from engine import HUMAN, Architect, Engineer, ProductManager, Project, ProjectManager, Team, answering
-from knowledge import PUBLIC, CrewroomError, Share, UnreadableFile, readers
+from engine import answering
+from knowledge import PUBLIC, Share, UnreadableFile, readers
 
 log = logging.getLogger(__name__)
 
 Kind = Literal["index", "answer", "advance"]
 
-_PATIENCE = 15  # seconds of silence before a person is told why
+_LARGE = 500_000  # bytes; that much text takes half a minute to embed
 
 
 class Job(BaseModel, frozen=True):
@@ -35,6 +35,12 @@ class Job(BaseModel, frozen=True):
     def key(self) -> str:
         """Made of the platform's own ids, so that a redelivered event is the same job."""
         return f"{self.kind}/{self.event.thread.workspace}/{self.event.id}/{self.round}"
+
+    @property
+    def lane(self) -> str:
+        """Jobs wait only for others in their lane."""
+        files = _wanted(self.event) if isinstance(self.event, Posted) else []
+        return "index-large" if self.kind == "index" and sum(file.size for file in files) > _LARGE else self.kind
 
 
 def first_job(event: Event) -> Job | None:
@@ -51,7 +57,10 @@ def _wanted(message: Posted) -> list[Attachment]:
 
 
 class Handlers:
-    def __init__(self, services: Services, chats: Mapping[str, Chat]) -> None:
+    """`patience` is the seconds of silence after which a person is told why they are waiting."""
+
+    def __init__(self, services: Services, chats: Mapping[str, Chat], patience: float = 45) -> None:
+        self._patience = patience
         self._services = services
         self._chats = chats
 
@@ -60,20 +69,39 @@ class Handlers:
         event, chat = job.event, self._chats[job.event.thread.platform]
         try:
             if isinstance(event, Startup):
-                return job.model_copy(update={"round": job.round + 1}) if await self._advance(chat, event) else None
+                return (
+                    job.model_copy(update={"round": job.round + 1})
+                    if await advance(self._services, chat, event)
+                    else None
+                )
             if job.kind == "answer":
                 await self._answer(chat, event)
                 return None
-            await self._index(chat, event)
+            async with self._keeping_company(chat, event.thread, wording.STILL_INDEXING):
+                receipt = await self._index(chat, event)
+            await chat.post(event.thread, receipt)
             return Job(kind="answer", event=event) if event.addressed and event.text else None
         except Exception as error:
             try:
-                await chat.post(event.thread, _explain(error))
+                await chat.post(event.thread, wording.failure(error))
             except ChatError as second:
                 log.error("Cannot reply in %s. %s", event.thread.workspace, second)
             return None
 
-    async def _index(self, chat: Chat, message: Posted) -> None:
+    @asynccontextmanager
+    async def _keeping_company(self, chat: Chat, thread: Thread, notice: str) -> AsyncIterator[None]:
+        async def tell() -> None:
+            await asyncio.sleep(self._patience)
+            with suppress(ChatError):
+                await chat.post(thread, notice)
+
+        telling = asyncio.create_task(tell())
+        try:
+            yield
+        finally:
+            telling.cancel()
+
+    async def _index(self, chat: Chat, message: Posted) -> str:
         lines, seen, stored = [], Counter[str](), False
         for attachment in _wanted(message):
             name = attachment.name
@@ -84,7 +112,7 @@ class Handlers:
                 lines.append(await self._index_one(chat, message, attachment, name))
                 stored = True
             except Exception as error:
-                lines.append(wording.not_indexed(name, _explain(error)))
+                lines.append(wording.not_indexed(name, wording.failure(error)))
         if stored:
             here = message.thread.conversation
             try:
@@ -92,20 +120,21 @@ class Handlers:
                     lines.append("Files from this conversation are used only here.")
             except ChatError as error:
                 log.warning("Cannot tell whether %s is public. %s", here, error)
-        await chat.post(message.thread, "\n".join(lines))
+        return "\n".join(lines)
 
     async def _index_one(self, chat: Chat, message: Posted, attachment: Attachment, name: str) -> str:
         if attachment.size > readers.MAX_BYTES:
             raise UnreadableFile(readers.TOO_LARGE)
         here = message.thread.conversation
         # A person's new file replaces their own earlier one of that name, in that conversation, and no other.
-        key = attachment.id if here == PUBLIC else f"{here}/{message.author}/{name}"
+        key = attachment.id if here == PUBLIC or attachment.pasted else f"{here}/{message.author}/{name}"
+        share = Share(key, here, message.author, message.url, message.sent_at)
         with tempfile.TemporaryDirectory() as folder:
             path = await chat.download(message, attachment, Path(folder, "file"))
             added = await self._services.knowledge(message.thread.workspace).add(
                 path,
                 name=name,
-                share=Share(key, here, message.author, message.url),
+                share=share,
                 progress=self._services.progress,
             )
         return wording.indexed(added)
@@ -120,70 +149,8 @@ class Handlers:
             message.text, answering.PASSAGES, conversations=allowed, progress=services.progress
         )
         if not passages:
-            return await chat.post(thread, wording.NO_FILES)
-        starting = asyncio.ensure_future(services.model.start(services.progress))
-        try:
-            if not (await asyncio.wait([starting], timeout=_PATIENCE))[0]:
-                await chat.post(thread, wording.MODEL_STARTING)
-            await starting
-        finally:
-            starting.cancel()
+            return await chat.post(thread, wording.NO_FILES + ("" if PUBLIC in allowed else f" {wording.ONLY_HERE}"))
+        async with self._keeping_company(chat, thread, wording.MODEL_STARTING):
+            await services.model.start(services.progress)
         answer = await answering.answer(message.text, passages, services.model, services.progress)
         return await chat.post(thread, wording.answered(answer))
-
-    async def _advance(self, chat: Chat, startup: Startup) -> bool:
-        """Takes a run through one round. True if there is more to do."""
-        services, thread = self._services, startup.thread
-        run = await Run.open(services.database, startup, services.settings.budget)
-        team = Team(services.model, environment=run, progress=services.progress)
-        team.hire([ProductManager(), Architect(), ProjectManager(), Engineer()])
-        team.invest(run.budget)
-        if run.status == "running":
-            opening = wording.run_opened(run.id, [role.name for role in team.roles], run.budget, services.model_notice)
-            try:
-                await run.post_once("opening", partial(chat.post, thread, opening))  # before any money is spent
-                if not run.history:
-                    team.run_project(startup.idea)
-                await team.run(n_round=1)
-                if team.over_budget or team.idle:
-                    await run.end("over_budget" if team.over_budget else "untested")
-            except Exception as error:
-                await run.end("error", _explain(error))
-        try:
-            for message in run.history:
-                if message.sender != HUMAN:
-                    await run.post_once(
-                        f"message/{message.id}", partial(chat.post, thread, message.content, message.sender)
-                    )
-        except ChatError as error:
-            log.warning("Run %s goes on, and will try its posts again. %s", run.id, error)
-        if run.status == "running":
-            return True
-        if (project := Project.from_history(run.history)).files:
-            await run.post_once("zip", partial(self._deliver, chat, run, project))
-        await run.post_once(
-            "ending", partial(chat.post, thread, wording.run_ended(run.status, run.problem, team.budget))
-        )
-        return False
-
-    async def _deliver(self, chat: Chat, run: Run, project: Project) -> None:
-        data = await asyncio.to_thread(project.to_zip)
-        try:
-            await chat.upload(run.startup.thread, f"{project.name}.zip", data)
-        except ChatError as error:
-            kept = self._services.settings.home / "projects" / f"{project.name}-{run.id}.zip"
-            await asyncio.to_thread(kept.parent.mkdir, exist_ok=True)
-            await asyncio.to_thread(kept.write_bytes, data)
-            place = wording.name(f"projects/{kept.name}")
-            await chat.post(
-                run.startup.thread,
-                f"The zip could not be attached. {error} It is in my data folder: {place}.",
-            )
-
-
-def _explain(error: Exception) -> str:
-    if isinstance(error, CrewroomError):
-        log.warning("%s", error)
-        return str(error)
-    log.error("A job failed", exc_info=error)
-    return wording.INTERNAL_ERROR

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Coro
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import sqlalchemy as sa
 from dbos import DBOS, DBOSPortableJSONSerializer, SetWorkflowID
@@ -21,11 +21,11 @@ _Workflow = Callable[[str], Coroutine[Any, Any, str | None]]
 
 
 class Jobs:
-    def __init__(self, do: Do, kinds: Collection[Kind]) -> None:
+    def __init__(self, do: Do) -> None:
         self._do = do
         self._working: set[asyncio.Task[Any]] = set()
         self._stopping = False
-        self._workflows = {kind: self._register(kind) for kind in kinds}
+        self._workflows = {kind: self._register(kind) for kind in get_args(Kind)}
 
     async def submit(self, event: Event) -> str | None:
         """Returns once the event's job is on disk, with its key; None if the event needs none."""
@@ -38,7 +38,7 @@ class Jobs:
             key = await (await DBOS.retrieve_workflow_async(key)).get_result(polling_interval_sec=0.1)
 
     async def _enqueue(self, job: Job) -> str:
-        queue = _queue(job.event.thread.platform, job.kind)
+        queue = _queue(job.event.thread.platform, job.lane)
         with SetWorkflowID(job.key):
             await DBOS.enqueue_workflow_async(queue, self._workflows[job.kind], job.model_dump_json())
         DBOS.wake_queue(queue)
@@ -69,19 +69,15 @@ class Jobs:
         await asyncio.gather(*self._working, return_exceptions=True)
 
 
-def _queue(platform: str, kind: Kind) -> str:
+def _queue(platform: str, lane: str) -> str:
     """A queue for each platform, so that the jobs of one that is down wait rather than fail."""
-    return f"{platform}-{kind}"
+    return f"{platform}-{lane}"
 
 
 @asynccontextmanager
 async def open_jobs(file: Path, do: Do, platforms: Collection[str], *, slow_model: bool) -> AsyncIterator[Jobs]:
     """One process at a time may use `file`. Call it before anything else runs on the loop: launching blocks."""
-    at_once: dict[Kind, int] = {
-        "index": 2,
-        "answer": 1 if slow_model else 8,
-        "advance": 1 if slow_model else 4,
-    }
+    at_once = {"index": 2, "index-large": 1, "answer": 1 if slow_model else 8, "advance": 1 if slow_model else 4}
     DBOS(
         config={
             "name": "crewroom",
@@ -92,9 +88,9 @@ async def open_jobs(file: Path, do: Do, platforms: Collection[str], *, slow_mode
             "enable_otlp": False,
         }
     )
-    jobs = Jobs(do, at_once)
+    jobs = Jobs(do)
     try:
-        queues = {_queue(platform, kind): limit for platform in platforms for kind, limit in at_once.items()}
+        queues = {_queue(platform, lane): limit for platform in platforms for lane, limit in at_once.items()}
         DBOS.listen_queues(list(queues))
         DBOS.launch()  # on this thread, so that workflows run on this loop
         for queue, limit in queues.items():

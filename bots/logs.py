@@ -12,10 +12,17 @@ class _Redacting(logging.Formatter):
         self._secrets = [secret for secret in secrets if len(secret) > 5]  # not a stand-in such as "x"
 
     def format(self, record: logging.LogRecord) -> str:
+        error = record.exc_info[1] if record.exc_info else None
+        if record.name.startswith(("discord", "slack_")) and _is_network_fault(error):
+            record.exc_info = None  # the SDKs reconnect by themselves; a traceback would only alarm
         text = super().format(record)
         for secret in self._secrets:
             text = text.replace(secret, "[hidden]")
         return text
+
+
+def _is_network_fault(error: BaseException | None) -> bool:
+    return isinstance(error, OSError) or type(error).__module__.startswith("aiohttp")
 
 
 def configure(settings: Settings, *, serving: bool) -> None:

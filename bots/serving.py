@@ -40,6 +40,9 @@ async def serve(settings: Settings) -> None:
             await platforms[name].listen(submit)
         except ChatError as error:
             fail(name, error)
+        except Exception:
+            log.exception("Listening to %s failed", name)
+            fail(name, ChatError(f"The connection to {name} failed, as logged above. Start Crewroom again."))
 
     async with AsyncExitStack() as stack:
         services = await stack.enter_async_context(open_services(settings, _log_progress))

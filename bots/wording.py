@@ -1,9 +1,13 @@
 """What the bot says, in Markdown."""
 
+import logging
+
 from engine import Budget
 from engine.answering import Answer
 from engine.budget import ASSUMED_PRICE
-from knowledge import Added, Passage
+from knowledge import Added, CrewroomError, Passage
+
+log = logging.getLogger(__name__)
 
 STARTUP_USAGE = "Usage: `/startup idea`, for example `/startup a command-line pomodoro timer`."
 HELP = (
@@ -12,8 +16,21 @@ HELP = (
     "- Mention me or send me a direct message, and I will answer from those files."
 )
 NO_FILES = "I have no files that I may use here yet. Add one (PDF, docx, pptx, CSV, Markdown or text) and ask again."
+ONLY_HERE = (
+    "This conversation has guests or outsiders, or I could not check who reads it, so I use only files shared in it."
+)
+STILL_INDEXING = "Still reading. A large file, or the first one ever, can take some minutes."
 MODEL_STARTING = "I am getting the model ready. The first time, that means a download of several minutes."
 INTERNAL_ERROR = "Something went wrong on my side. Try again; if it happens again, the bot's log has the details."
+
+
+def failure(error: Exception) -> str:
+    """Logs it too. Only an expected failure's own text is fit to show."""
+    if isinstance(error, CrewroomError):
+        log.warning("%s", error)
+        return str(error)
+    log.error("A job failed", exc_info=error)
+    return INTERNAL_ERROR
 
 
 def name(text: str) -> str:
@@ -64,7 +81,8 @@ def run_outcome(status: str, problem: str, budget: float) -> str:
     if status == "untested":
         return "The code was written, but nothing has run it. Read it before you do."
     if status == "over_budget":
-        return f"The budget of {dollars(budget)} does not cover the next step. Raise CREWROOM_BUDGET and start again."
+        fix = "Start again with a larger one (CREWROOM_BUDGET, or `--budget` on the command line)."
+        return f"The budget of {dollars(budget)} does not cover the next step. {fix}"
     return problem
 
 

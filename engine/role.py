@@ -105,5 +105,5 @@ class Turn:
                 problem = describe_problem(error)
         raise ModelError(
             f"The model gave the {self.role.name} no usable reply in {_ATTEMPTS} tries ({problem}). "
-            "Try a smaller idea, or set a more capable model with CREWROOM_MODEL."
+            "Try a smaller idea, or a more capable model: set OPENAI_API_KEY or OPENAI_BASE_URL, and CREWROOM_MODEL."
         )

@@ -14,7 +14,7 @@ from knowledge.database import Database
 from knowledge.documents import Added, Passage, Progress, Share, quiet
 from knowledge.embedding import Embedder
 from knowledge.errors import UnreadableFile
-from knowledge.folders import find_files, printable
+from knowledge.folders import expand, find_files, printable
 from knowledge.migrations import MIGRATIONS
 from knowledge.store import START, Store
 
@@ -41,7 +41,7 @@ class KnowledgeBase:
         """Opens or creates the data folder `path`. Without one, nothing is kept after `close`."""
         async with AsyncExitStack() as owned:
             folder = Path(owned.enter_context(tempfile.TemporaryDirectory()) if path is None else path)
-            database = Database(await asyncio.to_thread(lambda: folder.expanduser().absolute()))
+            database = Database(await asyncio.to_thread(lambda: expand(folder).absolute()))
             owned.push_async_callback(database.close)
             await database.migrate("knowledge", MIGRATIONS)
             base = cls(database, Embedder(), workspace)
@@ -81,7 +81,7 @@ class KnowledgeBase:
         """Indexes one file. By default it is public, and replaces what was added from the same path."""
         path = Path(file)
         name = printable(name or path.name)
-        share = share or Share(key=printable(str(await asyncio.to_thread(path.resolve))))
+        share = share or Share(key=printable(await asyncio.to_thread(os.path.realpath, path)))
         progress(f"Reading {name}")
         reading = await readers.read(path, name)
         await self._embedder.load(progress)
@@ -91,8 +91,10 @@ class KnowledgeBase:
         )
         vectors = await self._embedder.embed([passage.searchable for passage in passages], progress)
         digest = await asyncio.to_thread(lambda: hashlib.sha256(repr(passages).encode()).hexdigest())
-        replaced = await self._store.put(name, digest, share, passages, vectors)
-        return Added(name, len(passages), replaced, reading.notes)
+        outcome = await self._store.put(name, digest, share, passages, vectors)
+        if outcome == "outdated":
+            return Added(name, 0, notes=("A newer version was shared meanwhile, and stays.",))
+        return Added(name, len(passages), outcome == "replaced", reading.notes)
 
     async def retrieve(
         self,

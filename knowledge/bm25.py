@@ -20,8 +20,8 @@ class Bm25:
         self._postings: dict[str, array[int]] = {}  # row, count, row, count, ...
         self._lengths = array("i")
 
-    def append(self, terms: Sequence[str]) -> None:
-        for term, count in Counter(terms).items():
+    def append(self, terms: Sequence[str], capitalised: Collection[str] = ()) -> None:
+        for term, count in Counter([*terms, *(f"^{term}" for term in capitalised)]).items():
             self._postings.setdefault(term, array("i")).extend((len(self._lengths), count))
         self._lengths.append(len(terms))
 
@@ -37,14 +37,20 @@ class Bm25:
         average = max(float(lengths[alive].mean()), 1e-9)
         most = 0.0
         for term in set(query):
-            postings = np.array(self._postings.get(term, ()), np.int32).reshape(-1, 2)
-            rows, counts = postings[alive[postings[:, 0]]].T
+            rows, counts = self._find(term, alive).T
             idf = math.log(1 + (total - len(rows) + 0.5) / (len(rows) + 0.5))
             if term in names and len(rows):
                 idf = max(idf, NAME_IDF)
             scores[rows] += idf * counts / (counts + K1 * (1 - B + B * lengths[rows] / average))
             most += idf
         return scores / most
+
+    def always_capitalised(self, terms: Sequence[str], alive: NDArray[np.bool_]) -> set[str]:
+        return {term for term in terms if len(self._find(f"^{term}", alive)) == len(self._find(term, alive))}
+
+    def _find(self, term: str, alive: NDArray[np.bool_]) -> NDArray[np.int32]:
+        postings = np.array(self._postings.get(term, ()), np.int32).reshape(-1, 2)
+        return np.asarray(postings[alive[postings[:, 0]]])
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         return {

@@ -60,12 +60,16 @@ class Passage:
 
 @dataclass(frozen=True)
 class Share:
-    """One appearance of a document in a workspace. A later share with the same `key` replaces it."""
+    """One appearance of a document in a workspace. A later share with the same `key` replaces it.
+
+    `shared_at`, in seconds since 1970, says which is later; without it, the one that is stored last is.
+    """
 
     key: str
     conversation: str = PUBLIC
     author: str = ""
     url: str = ""
+    shared_at: float | None = None
 
 
 @dataclass(frozen=True)

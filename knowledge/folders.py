@@ -11,13 +11,18 @@ def find_files(paths: Iterable[str | os.PathLike[str]]) -> list[tuple[Path, str]
     A path that holds no file is passed on, for the reader to say what is wrong with it.
     """
     found = []
-    for path in (Path(given).expanduser() for given in paths):
+    for path in (expand(given) for given in paths):
         inside = []
         for folder, folders, names in os.walk(path):
             folders[:] = sorted(name for name in folders if not name.startswith("."))
             inside += [Path(folder, name) for name in sorted(names) if not name.startswith((".", "~$"))]
         found += [(file, file.relative_to(path).as_posix()) for file in inside] or [(path, path.name or str(path))]
     return [(path, printable(name)) for path, name in found]
+
+
+def expand(path: str | os.PathLike[str]) -> Path:
+    """`Path.expanduser` raises for a name that only starts with `~`, as Word's lock files do."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def printable(name: str) -> str:

@@ -11,6 +11,7 @@ from typing import Any
 
 from knowledge.documents import Progress
 from knowledge.errors import DownloadError
+from knowledge.folders import expand
 
 
 class NotServed(DownloadError):
@@ -20,7 +21,7 @@ class NotServed(DownloadError):
 def default_cache() -> Path:
     import platformdirs
 
-    return Path(os.environ.get("CREWROOM_CACHE") or platformdirs.user_cache_dir("crewroom")).expanduser()
+    return expand(os.environ.get("CREWROOM_CACHE") or platformdirs.user_cache_dir("crewroom"))
 
 
 def model_folder(cache: Path, name: str) -> Path:

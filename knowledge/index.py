@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from knowledge.bm25 import Bm25
 from knowledge.embedding import Vectors
 from knowledge.store import START, Changes, Mark
-from knowledge.terms import names, script, terms
+from knowledge.terms import capitalised, names, script, terms
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +46,7 @@ class Index:
             self._alive[slice(*self._rows.pop(document))] = False
         for row, stored in enumerate(changes.passages, len(self._alive)):
             self._rows[stored.document] = (self._rows.get(stored.document, (row,))[0], row + 1)
-            self._keywords.append(terms(stored.passage.searchable))
+            self._keywords.append(terms(stored.passage.searchable), capitalised(stored.passage.text))
         if added := changes.passages:
             vectors = np.frombuffer(b"".join(stored.vector for stored in added), "<f2")
             self._vectors.add(vectors.reshape(len(added), -1).astype(np.float32))
@@ -62,7 +62,10 @@ class Index:
         if not count:
             return {}
         # Word statistics come from the allowed rows too, so that a score says nothing of hidden files.
-        keyword = self._keywords.scores(terms(query), allowed, names(query))
+        words = terms(query)
+        keyword = self._keywords.scores(
+            words, allowed, names(query) or self._keywords.always_capitalised(words, allowed)
+        )
         best = np.argpartition(np.where(allowed, -keyword, 1), count - 1)[:count]
         rows = np.union1d(best, self._nearest(vector, count, allowed))
         cosine = np.clip(self._vectors.reconstruct_batch(rows) @ vector, 0, 1)

@@ -4,7 +4,7 @@ import time
 import uuid
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import sqlalchemy as sa
 from sqlalchemy.ext.asyncio import AsyncConnection
@@ -36,6 +36,8 @@ class Mark(NamedTuple):
 
 START = Mark(0, "")
 
+Outcome = Literal["stored", "replaced", "outdated"]
+
 
 class Stored(NamedTuple):
     id: int
@@ -66,24 +68,24 @@ class Store:
         self._workspace = workspace
         self._embedder = embedder
 
-    async def put(self, name: str, digest: str, share: Share, passages: Sequence[Passage], vectors: Vectors) -> bool:
-        """Stores a document and its share in one transaction. True if it took another document's place."""
+    async def put(self, name: str, digest: str, share: Share, passages: Sequence[Passage], vectors: Vectors) -> Outcome:
+        """Stores a document and its share in one transaction, unless a later share has the same key."""
         mine = (_shares.c.workspace == self._workspace) & (_shares.c.key == share.key)
         same = sa.select(_documents.c.id).filter_by(workspace=self._workspace, name=name, digest=digest)
         async with self._database.writing() as sql:
             await self._claim_workspace(sql)
+            newest = await sql.scalar(sa.select(_shares.c.shared_at).where(mine))
+            if newest and share.shared_at and share.shared_at < newest:  # a long file finishes after a short one
+                return "outdated"
             document = await sql.scalar(same) or await self._insert(sql, name, digest, passages, vectors)
             earlier = await sql.scalar(sa.select(_shares.c.document).where(mine))
             await sql.execute(_shares.delete().where(mine))
-            await sql.execute(
-                _shares.insert().values(
-                    workspace=self._workspace, document=document, shared_at=time.time(), **asdict(share)
-                )
-            )
+            values = asdict(share) | {"shared_at": share.shared_at or time.time()}
+            await sql.execute(_shares.insert().values(workspace=self._workspace, document=document, **values))
             if earlier and not await sql.scalar(sa.select(sa.exists().where(_shares.c.document == earlier))):
                 await sql.execute(_documents.delete().where(_documents.c.id == earlier))
                 await self._record_change(sql, earlier)
-            return earlier not in (None, document)
+            return "stored" if earlier in (None, document) else "replaced"
 
     async def _claim_workspace(self, sql: AsyncConnection) -> None:
         embedder = await sql.scalar(sa.select(_workspaces.c.embedder).filter_by(name=self._workspace))

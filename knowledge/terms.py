@@ -12,12 +12,14 @@ _CJK = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af"  # an
 _LETTER = rf"(?:[^\W_{_CJK}]|[\u0900-\u0963\u0966-\u0dff])"  # Indic vowel signs are not \w
 _TOKEN = re.compile(rf"([{_CJK}]+)|({_LETTER}+(?:[-_.]{_LETTER}+)*)")
 _JOINT = re.compile(r"[-_.]|(?<=[a-z])(?=[A-Z])")
-_MAYBE_NAME = re.compile(r"(?<=[^\s.!?] )[^\W\d_]+|\b[^\W\d_]+(?=['’]s\b)")
+_WORD = re.compile(r"[^\W\d_]+")
+_MID_SENTENCE = re.compile(r"(?<=[^\s.!?] )[^\W\d_]+")
+_POSSESSOR = re.compile(r"\b[^\W\d_]+(?=['’]s\b)")
 _ACCENT = re.compile("[\u0300-\u036f]")
 _STOP = frozenset(
     """a an and are as at be been but by can did do does for from had has have how i if in into is it its me my
     of on or our s so such t than that the their then there these they this to was we were what when where which
-    who why will with would you your""".split()  # noqa: SIM905
+    who why with would you your""".split()  # noqa: SIM905
 )
 _stemmer_lock = threading.Lock()
 
@@ -36,7 +38,14 @@ def terms(text: str) -> list[str]:
 
 def names(query: str) -> set[str]:
     """The terms of words written like proper names: capitalised inside a sentence, or before "'s"."""
-    return {term for word in _MAYBE_NAME.findall(query) if word.istitle() for term in terms(word)}
+    words = [*filter(str.istitle, _MID_SENTENCE.findall(query)), *_POSSESSOR.findall(query)]
+    return {term for word in words for term in terms(word)}
+
+
+def capitalised(text: str) -> set[str]:
+    """The terms of words that the text never writes without a capital."""
+    words = set(_WORD.findall(text))
+    return {term for word in words if word.istitle() and word.lower() not in words for term in terms(word)}
 
 
 def script(text: str) -> int:

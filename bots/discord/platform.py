@@ -51,7 +51,12 @@ class Discord(DiscordChat):
     async def listen(self, submit: Submit) -> None:
         await self.attach(submit)
         with explained():
-            await self.client.connect()
+            try:
+                await self.client.connect()
+            except AttributeError as error:
+                if self.client.ws is not None:
+                    raise
+                raise ConnectionError from error  # discord.py tries to resume a socket that never opened
 
     async def attach(self, submit: Submit) -> None:
         """Registers the commands and the message listener."""
@@ -60,8 +65,8 @@ class Discord(DiscordChat):
         @app_commands.describe(idea="What to build")
         @app_commands.guild_only()
         async def startup(interaction: discord.Interaction, idea: str) -> None:
-            if not idea.strip():
-                await interaction.response.send_message(wording.STARTUP_USAGE, ephemeral=True)
+            if problem := _lacking(interaction) if idea.strip() else wording.STARTUP_USAGE:
+                await interaction.response.send_message(problem, ephemeral=True)
                 return
             wish = discord.utils.escape_markdown(wording.headline(idea))
             text = f"{interaction.user.mention} asked the team for: {wish}"
@@ -104,7 +109,13 @@ class Discord(DiscordChat):
             guild = shared[0]
         text = re.sub(mention, "", message.content).strip().lstrip(":, ")
         attachments = tuple(
-            Attachment(id=str(file.id), name=file.filename, size=file.size, content_type=file.content_type or "")
+            Attachment(
+                id=str(file.id),
+                name=file.filename,
+                size=file.size,
+                content_type=file.content_type or "",
+                pasted=file.filename == "message.txt",
+            )
             for file in message.attachments
         )
         title = (text if addressed else "") or ", ".join(file.name for file in attachments)
@@ -116,6 +127,7 @@ class Discord(DiscordChat):
             addressed=addressed,
             attachments=attachments,
             url=message.jump_url,
+            sent_at=message.created_at.timestamp(),
         )
 
     async def _shared_servers(self, user: int) -> list[discord.Guild]:
@@ -132,6 +144,17 @@ class Discord(DiscordChat):
 
     async def close(self) -> None:
         await self.client.close()
+
+
+def _lacking(interaction: discord.Interaction) -> str | None:
+    """A command can be given in a channel where the bot could post nothing more."""
+    may = interaction.app_permissions
+    threaded = isinstance(interaction.channel, discord.Thread) or (
+        isinstance(interaction.channel, discord.TextChannel) and may.create_public_threads
+    )
+    needed = ["view_channel", "send_messages_in_threads" if threaded else "send_messages", "attach_files"]
+    missing = ", ".join(right.replace("_", " ").title() for right in needed if not getattr(may, right))
+    return f"I lack these permissions here: {missing}. Grant them in the channel's settings." if missing else None
 
 
 def _thread(guild: int | None, channel: discord.abc.Snowflake | None, message: int, title: str) -> Thread:

@@ -17,7 +17,7 @@ from bots.slack.text import to_messages
 from knowledge import UnreadableFile, readers
 
 _FILE_DOMAINS = (".slack.com", ".slack-gov.com")
-_MEMBERS_LIFE = 60  # seconds
+_GUESTS_LIFE = 60  # seconds
 _NO_ACCESS = "Slack sent a sign-in page in its place. Give the app the files:read scope, and reinstall it."
 
 
@@ -30,7 +30,8 @@ class SlackChat:
         ]
         self.client = AsyncWebClient(token, api_url.rstrip("/") + "/", retry_handlers=handlers)
         self.may_rename = True
-        self._members: tuple[float, set[str]] | None = None
+        self._is_guest: dict[str, bool] = {}
+        self._guests_expire = 0.0
 
     async def post(self, thread: Thread, markdown: str, speaker: str | None = None) -> None:
         if speaker and not self.may_rename:
@@ -89,27 +90,32 @@ class SlackChat:
         return at_slack or (url.scheme, url.host) == (api.scheme, api.host)
 
     async def public_among(self, workspace: str, conversations: Collection[str]) -> set[str]:
-        channels = await self._all("conversations.list", "channels", types="public_channel")
-        return {channel["id"] for channel in channels if not channel.get("is_private")} & set(conversations)
+        if len(conversations) == 1:  # as after each upload; Slack allows more of these calls than of lists
+            channels = [await self._about(*conversations)]
+        else:
+            channels = await self._all("conversations.list", "channels", types="public_channel")
+        closed = ("is_private", "is_im", "is_mpim")
+        return {channel["id"] for channel in channels if not any(map(channel.get, closed))} & set(conversations)
 
     async def has_outsiders(self, thread: Thread) -> bool:
-        with explained():
-            channel = (await self.client.conversations_info(channel=thread.channel))["channel"]
+        channel = await self._about(thread.channel)
         if channel.get("is_ext_shared") or channel.get("is_pending_ext_shared"):
             return True
         if channel.get("is_im"):
-            readers_here = [channel.get("user")]
+            people = [channel.get("user", "")]
         else:
-            readers_here = await self._all("conversations.members", "members", channel=thread.channel)
-        return not set(readers_here) <= await self._full_members()
-
-    async def _full_members(self) -> set[str]:
-        if not self._members or time.monotonic() - self._members[0] > _MEMBERS_LIFE:
+            people = await self._all("conversations.members", "members", channel=thread.channel)
+        if time.monotonic() > self._guests_expire or not self._is_guest.keys() >= set(people):
             users = await self._all("users.list", "members")
-            guest = ("is_restricted", "is_ultra_restricted", "is_stranger")
-            full = {user["id"] for user in users if user.get("deleted") or not any(map(user.get, guest))}
-            self._members = (time.monotonic(), full)
-        return self._members[1]
+            traits = ("is_restricted", "is_ultra_restricted", "is_stranger")
+            listed = {user["id"]: any(map(user.get, traits)) and not user.get("deleted") for user in users}
+            self._is_guest = dict.fromkeys(people, True) | listed  # whoever is not listed is from elsewhere
+            self._guests_expire = time.monotonic() + _GUESTS_LIFE
+        return any(self._is_guest[person] for person in people)
+
+    async def _about(self, conversation: str) -> dict[str, Any]:
+        with explained():
+            return dict((await self.client.conversations_info(channel=conversation))["channel"])
 
     async def _all(self, method: str, field: str, **arguments: str) -> list[Any]:
         found: list[Any] = []

@@ -112,6 +112,7 @@ class Slack(SlackChat):
             text=to_plain(text, self._user),
             addressed=event.get("channel_type") == "im" or bool(re.search(f"<@{self._user}[|>]", text)),
             attachments=tuple([await self._attachment(file) for file in event.get("files") or ()]),
+            sent_at=float(ts),
             url=f"{self._site}archives/{channel}/p{ts.replace('.', '')}" if self._site else "",
         )
 
@@ -120,7 +121,13 @@ class Slack(SlackChat):
             with suppress(SlackError):  # the download will fail too, and say why
                 file = await self.describe(file["id"])
         name = file.get("name") or file["id"]
-        return Attachment(id=file["id"], name=name, size=file.get("size") or 0, content_type=file.get("mimetype") or "")
+        return Attachment(
+            id=file["id"],
+            name=name,
+            size=file.get("size") or 0,
+            content_type=file.get("mimetype") or "",
+            pasted=name.partition(".")[0] in ("Untitled", "-"),
+        )
 
     def _thread(self, channel: str, root: str) -> Thread:
         # A bot token belongs to one team; an event's own team can be an outside sender's.

@@ -48,5 +48,5 @@ def to_plain(text: str, bot_user: str) -> str:
             return target[0].replace("!", "@") + (label.lstrip("@") or target[1:])
         return label if label and target.endswith(label) else f"{label} ({target})" if label else target
 
-    text = re.sub(r"<([^<>]+)>", unwrap, text)
+    text = re.sub(r"<((?:[@#!]\w|https?://|mailto:|tel:)[^<>]*)>", unwrap, text)
     return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&").strip().lstrip(":, ")

@@ -1,6 +1,8 @@
 """Typed lines as neutral events, through the same jobs and handlers as the bots."""
 
 import asyncio
+import math
+import os
 import shlex
 import sys
 import tempfile
@@ -19,7 +21,7 @@ from bots.settings import Settings
 from bots.terminal.chat import TerminalChat
 from bots.terminal.screen import Screen
 from knowledge import PUBLIC
-from knowledge.folders import find_files, printable
+from knowledge.folders import expand, find_files, printable
 
 HELP = (
     "`/upload PATH`    index a file or folder (PDF, docx, pptx, CSV, Markdown, text)\n"
@@ -38,7 +40,7 @@ class Session:
         self._thread = Thread(platform="terminal", workspace=workspace, conversation=PUBLIC)
 
     async def handle(self, line: str) -> None:
-        command, rest = [*printable(line).split(maxsplit=1), "", ""][:2]
+        command, rest = [*printable(line).replace("\0", "").split(maxsplit=1), "", ""][:2]
         if command == "/startup" and rest:
             await self.startup(rest)
         elif command == "/startup":
@@ -86,10 +88,10 @@ def _attachments(typed: str) -> tuple[Attachment, ...]:
     """One path, spaces and all, or several, quoted as a shell or a dragged file would have them."""
     paths = [typed]
     with suppress(ValueError, OSError):
-        if not Path(typed).expanduser().exists():
+        if not expand(typed).exists():
             words = shlex.split(typed)
-            paths = words if len(words) == 1 or any(Path(word).expanduser().exists() for word in words) else paths
-    return tuple(Attachment(id=printable(str(path.resolve())), name=name) for path, name in find_files(paths))
+            paths = words if len(words) == 1 or any(expand(word).exists() for word in words) else paths
+    return tuple(Attachment(id=printable(os.path.realpath(path)), name=name) for path, name in find_files(paths))
 
 
 @asynccontextmanager
@@ -99,7 +101,7 @@ async def open_session(settings: Settings, screen: Screen, workspace: str) -> As
         chat = TerminalChat(services, screen)
         # Jobs of its own: sharing the server's would take over those that the server is running.
         file = Path(stack.enter_context(tempfile.TemporaryDirectory()), "jobs.db")
-        do = Handlers(services, {"terminal": chat}).do
+        do = Handlers(services, {"terminal": chat}, patience=math.inf).do  # progress is on the screen
         jobs = await stack.enter_async_context(open_jobs(file, do, ["terminal"], slow_model=settings.built_in))
         yield Session(services, jobs, chat, screen, workspace)
 

@@ -17,6 +17,7 @@ DEFAULT_MODEL = "gpt-5.4-mini"
 OPENAI_URL = "https://api.openai.com/v1"
 
 _THINKING = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)|\A(?:(?!```|<think>).)*?^</think>$", re.DOTALL | re.MULTILINE)
+_UNKNOWN = re.compile("unsupported|not supported|unknown|unrecognized|not permitted|extra_forbidden", re.IGNORECASE)
 _TOO_LONG = re.compile(r"context[ _](?:length|size|window)|too many tokens|prompt is too long", re.IGNORECASE)
 
 
@@ -36,6 +37,7 @@ class OpenAiModel:
         self._started: tuple[openai.AsyncOpenAI, Profile] | None = None
         # Servers differ, and say so with a 400; what one refused is not sent again.
         self._limit_name = "max_completion_tokens" if self._host == "api.openai.com" else "max_tokens"
+        self._most_output: int | None = None
         self._takes_schema = True
 
     async def start(self, progress: Progress = quiet) -> Profile:
@@ -94,7 +96,9 @@ class OpenAiModel:
         if message.refusal or choices[0].finish_reason == "content_filter":
             reason = self._quote(message.refusal or "its content filter stopped the reply")
             raise ModelError(f"The model declined: {reason}. Put the request in other words.")
-        raw = message.content if isinstance(message.content, str) else ""
+        raw = message.content or ""
+        if not isinstance(raw, str):  # some servers send a list of parts
+            raw = "".join(str(part.get("text", "")) for part in raw if isinstance(part, dict))
         used_in = getattr(response.usage, "prompt_tokens", 0) or estimate_tokens(request.system + request.user)
         used_out = getattr(response.usage, "completion_tokens", 0) or min(estimate_tokens(raw), request.max_tokens)
         return Reply(
@@ -114,9 +118,10 @@ class OpenAiModel:
             for role, text in (("system", request.system), ("user", request.user))
         ]
         limit_name, switched = self._limit_name, False
+        limit = min(request.max_tokens, self._most_output or request.max_tokens)
         schema = request.schema if self._takes_schema else None
         while True:
-            options: dict[str, Any] = self._options | {limit_name: request.max_tokens}
+            options: dict[str, Any] = self._options | {limit_name: limit}
             if schema:
                 wanted = {"name": "document", "strict": True, "schema": schema}
                 options["response_format"] = {"type": "json_schema", "json_schema": wanted}
@@ -125,9 +130,13 @@ class OpenAiModel:
                     model=self._name, messages=messages, **options
                 )
             except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
-                if limit_name in error.message and not switched:
+                if limit_name in error.message and _UNKNOWN.search(error.message) and not switched:
                     limit_name = "max_completion_tokens" if limit_name == "max_tokens" else "max_tokens"
                     switched = True
+                elif limit_name in error.message and limit >= 2000:
+                    limit //= 2
+                    if not _TOO_LONG.search(error.message):  # the model's own limit, not this prompt's
+                        self._most_output = limit
                 elif schema and re.search("response_format|schema", error.message):
                     schema, self._takes_schema = None, False
                 else:
@@ -148,7 +157,7 @@ class OpenAiModel:
             return f"{at} {'rejected the' if self._key else 'needs an'} API key. Set OPENAI_API_KEY to a valid one."
         if status == 402 or error.code == "insufficient_quota":
             return f"{at} says that the account has no credit left. Add some, or use another OPENAI_API_KEY."
-        if status in (403, 404):
+        if status == 404 or error.code == "model_not_found":
             return (
                 f"{self._host} offers no model named {self._name} to this key. Set CREWROOM_MODEL to one that it "
                 "does, and check that OPENAI_BASE_URL ends in /v1."

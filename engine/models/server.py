@@ -7,6 +7,7 @@ from engine.models import ModelError
 from engine.models.builtin import SMOLLM3
 from knowledge import hub
 from knowledge.documents import Progress
+from knowledge.folders import expand
 
 PUBLISHED = {SMOLLM3: ("ggml-org/SmolLM3-3B-GGUF", "SmolLM3-Q4_K_M.gguf")}
 
@@ -45,7 +46,7 @@ def serve(source: str, cache: str, key: str, context: int, slots: int, progress:
 
 def obtain(source: str, cache: Path, progress: Progress) -> Path:
     """`source` is a GGUF file's path, `owner/repo/file.gguf` on the hub, or a SmolLM's `owner/repo`."""
-    if (path := Path(source).expanduser()).is_file():
+    if (path := expand(source)).is_file():
         with path.open("rb") as file:
             if file.read(4) != b"GGUF":
                 raise ModelError(f"{path} is not a GGUF file. Set CREWROOM_GGUF to one, or unset it.")

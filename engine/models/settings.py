@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field, SecretStr, ValidationError, field_validat
 
 from engine.models import Model
 from knowledge.errors import CrewroomError
+from knowledge.folders import expand
 from knowledge.hub import default_cache
 
 
@@ -59,7 +60,7 @@ class ModelSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False,
     @classmethod
     def _usable(cls, value: Any, info: Any) -> Any:
         if isinstance(value, Path):
-            return value.expanduser().absolute()
+            return expand(value).absolute()
         if isinstance(value, SecretStr) and not all("!" <= sign <= "~" for sign in value.get_secret_value()):
             raise ValueError("it holds a space or a special character, so copy it again")
         if value and info.field_name.endswith("_url") and info.field_name != "database_url":

@@ -8,7 +8,7 @@ _FENCE = re.compile(r"^(`{3,}|~{3,})[ \t]*([^`\n]*)$", re.MULTILINE)
 
 
 def extract(reply: str, path: str) -> str | None:
-    """The reply's fenced block, or all of it where it has none. None if the reply is blank."""
+    """The reply's fenced block, or all of it where it has none. None if it is blank, or prose in place of Python."""
     reply = reply.replace("\r\n", "\n").strip()
     fences = list(_FENCE.finditer(reply))
     if path.lower().endswith((".md", ".markdown")):
@@ -17,7 +17,7 @@ def extract(reply: str, path: str) -> str | None:
         content = reply[fences[0].end() : fences[-1].start()] if wrapped else reply
     else:
         content = max(_blocks(reply, fences, path.endswith(".py")), key=len, default=reply)
-    if not reply:
+    if not reply or (not fences and path.endswith(".py") and not _parses(reply)):
         return None
     return content.strip("\n") + "\n" if content.strip() else ""
 

@@ -27,7 +27,7 @@ CODE = """Write the file {path}: {description}
 Keep exactly to the design's names and signatures, since other files rely on them. Leave nothing to be done later.
 Reply with the complete content of {path} in one fenced code block, and nothing else."""
 
-SHORTER = "Your last reply was empty or ran past the length limit. Write the file again, as compactly as you can."
+SHORTER = "Your last reply held no code or ran past the length limit. Write the file again, as compactly as you can."
 
 FOR_SMALL_MODELS = {
     REQUIREMENTS: "Be brief: at most three short items in each list.",

@@ -62,7 +62,7 @@ class WriteCode:
             if not reply.cut_off and (content := code.extract(reply.text, task.path)) is not None:
                 return content
         raise ModelError(
-            f"The model twice failed to finish {task.path} within {turn.profile.output_tokens:,} tokens. "
+            f"The model twice failed to write all of {task.path} within {turn.profile.output_tokens:,} tokens. "
             "Try a smaller idea or a more capable model, or raise CREWROOM_OUTPUT_TOKENS."
         )
 

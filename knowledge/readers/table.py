@@ -21,8 +21,9 @@ def read_table(data: bytes) -> Reading:
     header = _header_row(rows)
     lines = [" ".join(row).strip() for row in rows[:header]]
     lines += ["; ".join(filter(None, row)) for row in rows[header : header + 1]]
+    names = rows[header] if rows[header + 1 :] and not _alike(*rows[header : header + 2]) else []
     for row in rows[header + 1 :]:
-        cells = zip_longest(rows[header], row, fillvalue="")
+        cells = zip_longest(names, row, fillvalue="")
         lines.append("; ".join(f"{name}: {value}" if name else value for name, value in cells if value))
     return Reading((Section("\n".join(lines), unit="row"),), notes)
 
@@ -35,6 +36,20 @@ def _header_row(rows: list[list[str]]) -> int:
         if has_gaps and all(cell and not cell[0].isdigit() for cell in below[0]):
             return at + 1
     return at
+
+
+def _alike(first: list[str], second: list[str]) -> bool:
+    """Whether the first row is data too: it has a number or address of the same form as the one below it."""
+
+    def form(cell: str) -> str | None:
+        if "@" in cell and " " not in cell:
+            return "@"
+        number = re.fullmatch(r"[\W\d]*\d[\W\d]*", cell) and not re.fullmatch(
+            r"(19|20)\d\d", cell
+        )  # years name columns
+        return re.sub(r"\d+", "0", cell) if number else None
+
+    return any(form(above) and form(above) == form(below) for above, below in zip(first, second, strict=False))
 
 
 def _regularity(text: str, delimiter: str) -> tuple[int, int]:

@@ -75,3 +75,18 @@ async def test_under_simcord(model, embedder_ready, tmp_path):
         (answer,) = await done()
         assert "25 days" in answer.content
         assert "`leave.txt`, line 1" in answer.content
+
+
+async def test_a_command_in_a_channel_it_cannot_post_in_is_refused_privately(discord, serve, model):
+    discord.permissions = 0
+    await serve(discord)
+    assert await discord.command("private", "a timer") is None
+    assert "View Channel, Send Messages, Attach Files" in discord.ephemeral[0]
+    assert model.requests == []
+
+
+async def test_long_pastes_do_not_replace_each_other(discord, serve):
+    await serve(discord)
+    await reply_to(discord, "general", files={"message.txt": b"The wifi password is tangerine."})
+    await reply_to(discord, "general", files={"message.txt": b"Lunch is at noon."})
+    assert "tangerine" in await ask(discord, "general", "What is the wifi password?")

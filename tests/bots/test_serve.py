@@ -48,3 +48,9 @@ async def test_serving_with_no_platform(serve, crewroom, dead_url, tmp_path):
     taken = await crewroom("serve", "--port", dead_url.split(":")[-1], env={"CREWROOM_HOME": str(tmp_path / "other")})
     assert (taken.code, "Choose another --port" in taken.err) == (1, True)
     assert await bot.stop() == 0
+
+
+async def test_an_unreachable_gateway_leaves_slack_up(slack, discord, serve, dead_url):
+    bot = await serve(slack, discord, DISCORD_GATEWAY_URL=dead_url.replace("http", "ws"))
+    await eventually(lambda: "Discord cannot be reached" in bot.log)
+    assert "no files" in await ask(slack, "general", "Still there?")

@@ -3,9 +3,15 @@ import json
 import jsonschema
 import pytest
 
-from bots.slack.platform import SCOPES
+from bots.events import Attachment, Posted, Thread
+from bots.handlers import Handlers, first_job
+from bots.services import open_services
+from bots.settings import load_settings
+from bots.slack.platform import SCOPES, Slack
 from bots.slack.text import to_messages, to_plain
 from tests.bots.threads import ask, reply_to, until, unzip
+from tests.fakes.model import script
+from tests.fakes.server import eventually
 from tests.fakes.slack import BOT, MANIFEST
 
 LEAVE = {"leave.txt": b"Everyone gets 25 days of paid leave."}
@@ -26,10 +32,12 @@ async def test_guests_and_outsiders_get_only_their_own_files(slack, serve):
     slack.channels["guests"] = slack.channels["random"] | {"id": "guests", "members": [BOT, "UANN", "UGUEST"]}
     slack.channels["guest-dm"] = slack.channels["dm"] | {"id": "guest-dm", "user": "UGUEST"}
     for channel in ("connect", "guests", "guest-dm"):
-        assert "no files" in await ask(slack, channel, "How much leave?")
+        assert "guests or outsiders" in await ask(slack, channel, "How much leave?")
 
+    slack.users["UNEW"] = {}
+    slack.channels["random"]["members"].append("UNEW")
     assert "25 days" in await ask(slack, "random", "How much leave?")
-    slack.broken["conversations.list"] = "access_denied"
+    slack.broken["conversations.members"] = "access_denied"
     assert "no files" in await ask(slack, "random", "How much leave?")
     assert "25 days" in await ask(slack, "general", "How much leave?")
 
@@ -72,6 +80,37 @@ async def test_a_limited_app_still_delivers(slack, serve, tmp_path):
     assert "pomodoro-timer/timer.py" in unzip(kept.read_bytes())
 
 
+async def test_an_outage_at_the_end_of_a_run_loses_no_post(slack, serve, model):
+    def break_slack(prompt):
+        if "Write the file" in prompt:
+            slack.broken["chat.postMessage"] = "internal_error"
+        return script(prompt)
+
+    model.reply = break_slack
+    await serve(slack)
+    thread = await slack.command("general", "a timer")
+    await eventually(lambda: "internal_error" in slack.refused)
+    slack.broken.clear()
+    assert [post["speaker"] for post in (await until(slack, thread, "untested"))[-3:]] == ["Engineer", None, None]
+
+
+async def test_large_files_do_not_hold_up_small_ones(slack, serve):
+    await serve(slack)
+    large = [await slack.say("general", files={f"{n}.txt": b"All work and no play. " * 500_000}) for n in range(2)]
+    assert "Indexed" in await reply_to(slack, "general", files=LEAVE)
+    assert not any("Indexed" in post["text"] for post in slack.posts if post["thread"] in large)
+
+
+async def test_a_long_wait_is_explained(slack, embedder_ready):
+    settings = load_settings(**{name.lower(): value for name, value in slack.env.items()})
+    file = Attachment(id=slack.add_file("a.txt", b"Hello")["id"], name="a.txt")
+    thread = Thread(platform="slack", workspace="w", conversation="general", channel="general", root="1.0")
+    async with open_services(settings) as services:
+        handlers = Handlers(services, {"slack": Slack(settings)}, patience=0)
+        await handlers.do(first_job(Posted(id="1", thread=thread, author="UANN", attachments=(file,))))
+    assert [post["text"].split()[0] for post in slack.posts] == ["Still", "Indexed"]
+
+
 async def test_other_events_are_acknowledged_and_ignored(slack, serve):
     await serve(slack)
     await slack.say("dm", "beep", bot_id="B2")
@@ -98,3 +137,4 @@ def test_markdown_becomes_mrkdwn(markdown, mrkdwn):
 def test_typed_text_is_restored():
     typed = f"<@{BOT}>: is a &lt; b &amp;&amp; <http://x.test|x.test> in <#C1|ops>, <mailto:a@x.test|a@x.test>?"
     assert to_plain(typed, BOT) == "is a < b && x.test in #ops, a@x.test?"
+    assert to_plain("turn <b> into <i> if x < 3 and y > 2", BOT) == "turn <b> into <i> if x < 3 and y > 2"

@@ -4,7 +4,11 @@ from bots.wording import answered
 from engine.answering import Answer, check_citations
 from knowledge import Passage
 
-A, B, ALSO_A = Passage("a.pdf", "page 1", "x"), Passage("b.pdf", "page 2", "y"), Passage("a.pdf", "page 1", "z")
+A, B, ALSO_A = (
+    Passage("a.pdf", "page 1", "x"),
+    Passage("b.pdf", "page 2", "cell[3], [10-20]"),
+    Passage("a.pdf", "page 1", "z"),
+)
 
 
 @pytest.mark.parametrize(
@@ -14,6 +18,12 @@ A, B, ALSO_A = Passage("a.pdf", "page 1", "x"), Passage("b.pdf", "page 2", "y"),
         ("Yes [1, 2].", "Yes [1][2].", (A, B)),
         ("Yes [1-3].", "Yes [1][2].", (A, B)),
         ("Yes [1] and [3].", "Yes [1] and [1].", (A,)),
+        ("Yes[2]. No.[1][2]", "Yes[1]. No.[2][1]", (B, A)),
+        (
+            "Use sys.argv[2], a[0] and cell[3] in [10-20] [1].",
+            "Use sys.argv[2], a[0] and cell[3] in [10-20] [1].",
+            (A,),
+        ),
         ("是【2】", "是[1]", (B,)),
         ("Not in the files [7] [0].", "Not in the files.", ()),
         ("Use `row[2]` since [2019] [2].", "Use `row[2]` since [2019] [1].", (B,)),

@@ -44,6 +44,7 @@ def error(status, **body):
     ("response", "message"),
     [
         (lambda: error(401, message=KEY), "rejected the API key"),
+        (lambda: error(403, message="Region not served"), "Region not served"),
         (lambda: error(404), "Set CREWROOM_MODEL"),
         (lambda: error(429, code="insufficient_quota"), "no credit left"),
         (lambda: error(400, message="exceeds the available context size"), "CREWROOM_CONTEXT_TOKENS"),
@@ -88,6 +89,20 @@ async def test_what_a_server_refuses_is_not_sent_again(model):
 async def test_thinking_is_left_out(model, sent, kept):
     model.reply = lambda prompt: sent
     assert (await complete()).text == kept
+
+
+async def test_a_lower_output_limit_is_learned(model):
+    too_large = {"message": "valid range of max_tokens is [1, 4096]"}
+    model.reply = lambda prompt: error(400, **too_large) if model.requests[-1]["max_tokens"] > 4096 else "Hi"
+    async with opened() as client:
+        for _ in range(2):
+            await client.complete(Request("", "Hello", 16_000))
+    assert [request["max_tokens"] for request in model.requests] == [16_000, 8000, 4000, 4000]
+
+
+async def test_content_in_parts_is_read(model):
+    model.reply = lambda prompt: web.json_response({"choices": [{"message": {"content": [{"text": "Hi"}]}}]})
+    assert (await complete()).text == "Hi"
 
 
 async def test_a_reply_without_usage_is_still_charged(model):

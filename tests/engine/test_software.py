@@ -18,6 +18,7 @@ WITH_FENCE = 'HELP = """\n```\nrun it\n```\n"""\n'
         ("```python\nx = 1", "a.py", "x = 1\n"),
         ("```python\n```", "__init__.py", ""),
         (" \n", "a.py", None),
+        ("I'm sorry, I need more details.", "a.py", None),
         ("```sh\nls\n```\n```python\nimport os\n```", "a.py", "import os\n"),
         (f"```python\n{WITH_FENCE}```\nUse:\n```\nhelp\n```", "a.py", WITH_FENCE),
         (fenced(WITH_FENCE, "js"), "a.js", WITH_FENCE),

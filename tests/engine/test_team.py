@@ -117,7 +117,7 @@ async def test_a_cut_off_file_is_never_saved(model, monkeypatch):
     monkeypatch.setenv("CREWROOM_OUTPUT_TOKENS", "300")
     model.reply = lambda prompt: "```py\n" + "x = 1\n" * 999 if "file timer.py" in prompt else script(prompt)
     team = hired()
-    with pytest.raises(ModelError, match=r"finish timer\.py"):
+    with pytest.raises(ModelError, match=r"all of timer\.py"):
         await team.run()
     assert "timer.py" not in Project.from_history(team.environment.history).files
 

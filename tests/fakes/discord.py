@@ -43,6 +43,7 @@ class FakeDiscord(Server):
         self.guild, self.workspace = guild, f"discord:{guild}"
         self.members, self.content_intent, self.may_thread = {BOT, ANN}, True, True
         self.posts, self.ephemeral, self.commands = [], [], []
+        self.permissions = 309237763136
         self.socket = None
         self._ids = map(str, itertools.count(int(guild) * 2 + int(guild[-1]) * 10**6))
         self._sequence = itertools.count(1)
@@ -80,6 +81,7 @@ class FakeDiscord(Server):
             "INTERACTION_CREATE",
             {"id": number, "type": 2, "token": f"token{number}", "version": 1, "application_id": BOT}
             | {"guild_id": self.guild, "channel": place, "member": _member(ANN) | {"permissions": "0"}}
+            | {"app_permissions": str(self.permissions)}
             | {"attachment_size_limit": 10 * 2**20, "data": {"id": "1", "name": name, "type": 1, "options": options}},
         )
         await eventually(lambda: "reply" in state, self.ack_seconds + 1)

@@ -30,18 +30,34 @@ async def test_the_library_example():
         assert await kb.retrieve("How many days of leave?", top_k=5) == passages
 
 
-@pytest.mark.parametrize("question", ["What is Alice's phone number?", "Alice's phone number", "phone number of Alice"])
-async def test_a_names_two_contact_notes_rank_above_anothers(question):
-    # The other person's note is the one that shares the question's words.
+@pytest.mark.parametrize("name", ["Alice", "Will"])
+async def test_a_names_two_contact_notes_rank_above_anothers(name):
     notes = [
-        write("1.txt", "Bob's phone number is 555-0199."),
-        write("2.txt", "Alice can be reached on 555-0142."),
-        write("3.txt", "Alice has a new mobile: 555-0177."),
+        write("1.txt", "Bob's phone number is 555-0199."),  # the one that shares the question's words
+        write("2.txt", f"{name} can be reached on 555-0142."),
+        write("3.txt", f"{name} has a new mobile: 555-0177."),
     ]
     async with await KnowledgeBase.from_docs(notes) as kb:
-        found = await kb.retrieve(question, top_k=3)
-    assert {passage.document for passage in found[:2]} == {"2.txt", "3.txt"}
-    assert found[1].score > found[2].score
+        for question in (f"What is {name}'s phone number?", f"{name} phone number", f"phone number of {name}"):
+            for typed in (question, question.lower()):
+                found = await kb.retrieve(typed, top_k=3)
+                assert found[2].document == "1.txt", typed
+                assert found[1].score > found[2].score
+
+
+async def test_an_older_share_that_finishes_later_does_not_win():
+    async with await KnowledgeBase.open() as kb:
+        await kb.add(write("leave.txt", "30 days"), share=Share("a", shared_at=2))
+        late = await kb.add(write("leave.txt", "20 days"), share=Share("a", shared_at=1))
+        assert (late.passages, late.replaced) == (0, False)
+        assert await texts(kb, "leave") == ["30 days"]
+
+
+async def test_odd_paths_are_refused_plainly():
+    Path("loop").symlink_to("loop")
+    for path in ("~$report.docx", "~nobody-here/a.pdf", "loop"):
+        with pytest.raises(UnreadableFile, match="path"):
+            await KnowledgeBase.from_docs(path)
 
 
 async def test_meaning_identifiers_and_other_languages_are_found():

@@ -42,6 +42,13 @@ async def test_group_labels_are_not_column_names(head):
     assert reading.text.endswith("\nname: Ann; city: Oslo; amount: high")
 
 
+@pytest.mark.parametrize(
+    ("table", "last"), [("Ann,555-1\nBob,555-22", "Bob; 555-22"), ("item,2025\nNut,700", "item: Nut; 2025: 700")]
+)
+async def test_a_first_row_of_data_names_no_columns(table, last):
+    assert (await read("a.csv", table.encode())).text.splitlines()[-1] == last
+
+
 async def test_colour_codes_are_left_out():
     assert (await read("a.log", b"\x1b[1;32mpassed\x1b[0m")).text == "passed"
 
