@@ -41,7 +41,7 @@ async def test_command_upload_and_mention(platform, serve, model):
     answer = await ask(platform, "random", "What is the wifi password?")
     assert "tangerine. [1]" in answer
     assert "[1] `handbook.pdf`, page 2" in answer
-    assert model.prompts[-1].endswith("Question: What is the wifi password?")
+    assert "\nQuestion: What is the wifi password?\n" in model.prompts[-1]
     assert "`handbook.pdf`, page 1" in await reply_to(platform, "dm", "Where is the parking?")
 
     assert await bot.health() == {"status": "ok", "platforms": {platform.workspace.split(":")[0]: "connected"}}
