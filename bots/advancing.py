@@ -33,8 +33,8 @@ async def advance(services: Services, chat: Chat, startup: Startup) -> bool:
             return going_on
         except ChatError as error:
             log.warning("Run %s could not post. %s", run.id, error)
-    if not going_on and Project.from_history(run.history).files:
-        log.warning("Its project is in %s.", await asyncio.to_thread(_keep, run, services.settings.home))
+    if not going_on and (project := Project.from_history(run.history)).files:
+        log.warning("Its project is in %s.", await asyncio.to_thread(_keep, project, run.id, services.settings.home))
     return going_on
 
 
@@ -69,13 +69,12 @@ async def _deliver(chat: Chat, run: Run, home: Path) -> None:
     try:
         await chat.upload(run.startup.thread, f"{project.name}.zip", await asyncio.to_thread(project.to_zip))
     except ChatError as error:
-        place = wording.name((await asyncio.to_thread(_keep, run, home)).relative_to(home).as_posix())
+        place = wording.name((await asyncio.to_thread(_keep, project, run.id, home)).relative_to(home).as_posix())
         await chat.post(run.startup.thread, f"The zip could not be attached. {error} It is in my data folder: {place}.")
 
 
-def _keep(run: Run, home: Path) -> Path:
-    project = Project.from_history(run.history)
-    path = home / "projects" / f"{project.name}-{run.id}.zip"
+def _keep(project: Project, run: str, home: Path) -> Path:
+    path = home / "projects" / f"{project.name}-{run}.zip"
     path.parent.mkdir(exist_ok=True)
     path.write_bytes(project.to_zip())
     return path

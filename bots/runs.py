@@ -11,7 +11,7 @@ from bots.events import Startup
 from engine import Environment, Message
 from engine.models import Reply
 from knowledge.database import Database
-from knowledge.store import table
+from knowledge.store import count_by_workspace, table
 
 Status = Literal["running", "untested", "over_budget", "stopped", "error"]
 
@@ -28,9 +28,7 @@ def run_id(startup: Startup) -> str:
 
 async def run_counts(database: Database) -> dict[str, int]:
     """How many runs each workspace has had."""
-    async with database.reading() as sql:
-        rows = await sql.execute(sa.select(_runs.c.workspace, sa.func.count()).group_by("workspace"))
-        return {workspace: count for workspace, count in rows}  # noqa: C416
+    return await count_by_workspace(database, _runs)
 
 
 class Run(Environment):

@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 async def serve(settings: Settings) -> None:
     """Runs until told to stop. One platform failing leaves the other up; if all fail, that is raised."""
     platforms: dict[str, Platform] = {}
-    failures: dict[str, ChatError] = {}
+    failures: set[str] = set()
 
     async def health() -> dict[str, str]:
         states = dict.fromkeys(settings.platforms, "connecting")
@@ -30,7 +30,7 @@ async def serve(settings: Settings) -> None:
         return states | dict.fromkeys(failures, "failed")
 
     def fail(name: str, error: ChatError) -> None:
-        failures[name] = error
+        failures.add(name)
         if len(failures) == len(settings.platforms):
             raise error
         log.error("%s", error)

@@ -56,7 +56,7 @@ class Settings(ModelSettings, frozen=True):
 
 def load_settings(**flags: Any) -> Settings:
     """Both files are looked for in the current folder. An empty value counts as unset."""
-    keys = {Settings.variable(key): key for key in Settings.model_fields}
+    keys = {Settings.variable(key) for key in Settings.model_fields}
     from_toml, from_dotenv = _read_files()
     for key in from_toml.keys() - Settings.model_fields.keys():
         raise _unknown(key, "crewroom.toml", Settings.model_fields)
@@ -65,13 +65,12 @@ def load_settings(**flags: Any) -> Settings:
             os.environ.setdefault(name, value)
         elif name not in keys and (name.startswith("CREWROOM_") or _is_misspelt(name, keys)):
             raise _unknown(name, ".env", keys)
-    for name in os.environ.keys() - keys.keys():
+    for name in os.environ.keys() - keys:
         # Kubernetes and Compose make up variables such as CREWROOM_SERVICE_HOST, so only near misses count.
         if name.startswith("CREWROOM_") and _is_misspelt(name, keys):
             raise _unknown(name, "the environment", keys)
     values = {key: value for key, value in from_toml.items() if value != ""}
-    for source in (from_dotenv, os.environ):
-        values |= {key: text for name, key in keys.items() if (text := (source.get(name) or "").strip())}
+    values |= Settings.set_in(from_dotenv) | Settings.set_in(os.environ)
     return Settings.checked(values | {key: value for key, value in flags.items() if value is not None})
 
 

@@ -2,18 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Protocol, TypeVar
+from typing import Protocol
 
-from pydantic import BaseModel, JsonValue
+from pydantic import JsonValue
 
 from engine.calls import Calls
 from engine.environment import Environment
 from engine.message import Message
 from engine.models import ModelError, Profile, Reply, Request
-from engine.structured import describe_problem, parse, strict_schema
+from engine.structured import Document, describe_problem, parse, strict_schema
 from knowledge.documents import Progress
-
-Document = TypeVar("Document", bound=BaseModel)
 
 _ATTEMPTS = 3
 

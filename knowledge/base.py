@@ -14,7 +14,7 @@ from knowledge.database import Database
 from knowledge.documents import Added, Passage, Progress, Share, quiet
 from knowledge.embedding import Embedder
 from knowledge.errors import UnreadableFile
-from knowledge.folders import expand, find_files, printable
+from knowledge.folders import expand, find_files, printable, share_key
 from knowledge.migrations import MIGRATIONS
 from knowledge.store import START, Store
 
@@ -81,7 +81,7 @@ class KnowledgeBase:
         """Indexes one file. By default it is public, and replaces what was added from the same path."""
         path = Path(file)
         name = printable(name or path.name)
-        share = share or Share(key=printable(await asyncio.to_thread(os.path.realpath, path)))
+        share = share or Share(key=await asyncio.to_thread(share_key, path))
         progress(f"Reading {name}")
         reading = await readers.read(path, name)
         await self._embedder.load(progress)

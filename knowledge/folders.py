@@ -25,6 +25,11 @@ def expand(path: str | os.PathLike[str]) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
+def share_key(path: Path) -> str:
+    """What a local file is known by, so that adding it again replaces it. Blocks."""
+    return printable(os.path.realpath(path))
+
+
 def printable(name: str) -> str:
     """A file's name may hold bytes that are no text, which neither SQLite nor a terminal takes."""
     return name.encode(errors="backslashreplace").decode()

@@ -55,11 +55,15 @@ class Changes:
     passages: Sequence[Stored]
 
 
+async def count_by_workspace(database: Database, counted: sa.TableClause) -> dict[str, int]:
+    async with database.reading() as sql:
+        rows = await sql.execute(sa.select(counted.c.workspace, sa.func.count()).group_by("workspace"))
+        return {workspace: count for workspace, count in rows}  # noqa: C416
+
+
 async def document_counts(database: Database) -> dict[str, int]:
     """How many documents each workspace holds."""
-    async with database.reading() as sql:
-        rows = await sql.execute(sa.select(_documents.c.workspace, sa.func.count()).group_by("workspace"))
-        return {workspace: count for workspace, count in rows}  # noqa: C416
+    return await count_by_workspace(database, _documents)
 
 
 class Store:
@@ -74,11 +78,11 @@ class Store:
         same = sa.select(_documents.c.id).filter_by(workspace=self._workspace, name=name, digest=digest)
         async with self._database.writing() as sql:
             await self._claim_workspace(sql)
-            newest = await sql.scalar(sa.select(_shares.c.shared_at).where(mine))
+            found = await sql.execute(sa.select(_shares.c.document, _shares.c.shared_at).where(mine))
+            earlier, newest = found.first() or (None, None)
             if newest and share.shared_at and share.shared_at < newest:  # a long file finishes after a short one
                 return "outdated"
             document = await sql.scalar(same) or await self._insert(sql, name, digest, passages, vectors)
-            earlier = await sql.scalar(sa.select(_shares.c.document).where(mine))
             await sql.execute(_shares.delete().where(mine))
             values = asdict(share) | {"shared_at": share.shared_at or time.time()}
             await sql.execute(_shares.insert().values(workspace=self._workspace, document=document, **values))

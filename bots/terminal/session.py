@@ -2,7 +2,6 @@
 
 import asyncio
 import math
-import os
 import shlex
 import sys
 import tempfile
@@ -21,7 +20,7 @@ from bots.settings import Settings
 from bots.terminal.chat import TerminalChat
 from bots.terminal.screen import Screen
 from knowledge import PUBLIC
-from knowledge.folders import expand, find_files, printable
+from knowledge.folders import expand, find_files, printable, share_key
 
 HELP = (
     "`/upload PATH`    index a file or folder (PDF, docx, pptx, CSV, Markdown, text)\n"
@@ -91,7 +90,7 @@ def _attachments(typed: str) -> tuple[Attachment, ...]:
         if not expand(typed).exists():
             words = shlex.split(typed)
             paths = words if len(words) == 1 or any(expand(word).exists() for word in words) else paths
-    return tuple(Attachment(id=printable(os.path.realpath(path)), name=name) for path, name in find_files(paths))
+    return tuple(Attachment(id=share_key(path), name=name) for path, name in find_files(paths))
 
 
 @asynccontextmanager

@@ -1,6 +1,7 @@
 """Which chat model to use, and its limits."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import urlsplit
@@ -41,8 +42,12 @@ class ModelSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False,
 
     @classmethod
     def from_env(cls) -> Self:
-        found = {key: os.environ.get(cls.variable(key), "").strip() for key in cls.model_fields}
-        return cls.checked({key: value for key, value in found.items() if value})
+        return cls.checked(cls.set_in(os.environ))
+
+    @classmethod
+    def set_in(cls, variables: Mapping[str, str | None]) -> dict[str, str]:
+        """The settings that these variables give. An empty one counts as unset."""
+        return {key: text for key in cls.model_fields if (text := (variables.get(cls.variable(key)) or "").strip())}
 
     @classmethod
     def checked(cls, values: dict[str, Any]) -> Self:
